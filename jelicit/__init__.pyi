@@ -1,9 +1,12 @@
+from . import bliss as bliss
+from . import dirichlet as dirichlet
 from . import plots as plots
 from . import readers as readers
 from . import report as report
 from . import session as session
 from . import study as study
-from ._errors import JelicitError as JelicitError
+from . import univariate as univariate
+from ._core.errors import JelicitError as JelicitError
 from ._load import load as load
 from .bliss import BlissPosterior as BlissPosterior
 from .bliss import PseudoData as PseudoData

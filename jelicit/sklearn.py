@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-import numpy.typing as npt
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from jelicit._core.arrays import Floats
 from jelicit.bliss import PseudoData, fit_bliss
-from jelicit.bliss.design import Prior
 from jelicit.bliss.experts import Weighting
-from jelicit.bliss.settings import MAX_DRAWS, IntervalCount
+from jelicit.bliss.limits import MAX_DRAWS
+from jelicit.bliss.settings import HeightPrior, IntervalCount
 from jelicit.bliss.summary import convergence_line
 
 __all__ = ["BlissRegressor"]
@@ -44,14 +45,14 @@ class BlissRegressor(RegressorMixin, BaseEstimator):
 
     def __init__(
         self,
-        grid: npt.ArrayLike | None = None,
+        grid: ArrayLike | None = None,
         *,
         experts: Sequence[PseudoData] = (),
-        dependence: Any = None,
+        dependence: ArrayLike | None = None,
         weighting: Weighting = "capped",
         n_intervals: IntervalCount = "auto",
         max_intervals: int | None = None,
-        prior: Prior = "adaptive",
+        prior: HeightPrior = "adaptive",
         min_ess: int = 400,
         max_draws: int = MAX_DRAWS,
         random_state: int | np.random.RandomState | None = 0,
@@ -67,7 +68,7 @@ class BlissRegressor(RegressorMixin, BaseEstimator):
         self.max_draws = max_draws
         self.random_state = random_state
 
-    def fit(self, X: npt.ArrayLike, y: npt.ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Sample the posterior. A run that reaches `max_draws` gives a ConvergenceWarning."""
         curves, response = _validate(
             self, X, y, y_numeric=True, ensure_min_samples=3, ensure_min_features=2
@@ -85,7 +86,7 @@ class BlissRegressor(RegressorMixin, BaseEstimator):
         self.intercept_ = float(self.posterior_.predict(np.zeros(curves.shape[1]))[0])
         return self
 
-    def predict(self, X: npt.ArrayLike) -> npt.NDArray[np.floating]:
+    def predict(self, X: ArrayLike) -> Floats:
         """The posterior mean response."""
         check_is_fitted(self)
         return self.posterior_.predict(_validate(self, X, reset=False))

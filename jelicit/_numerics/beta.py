@@ -16,15 +16,13 @@ from jax.custom_derivatives import SymbolicZero
 from jax.typing import ArrayLike
 from numpy.polynomial import polynomial
 
-from jelicit._numerics._stirling import horner, log_curvature, stirling_remainder
-from jelicit._runtime.precision import require_float64
+from jelicit._numerics.stirling import horner, log_curvature, stirling_remainder
+from jelicit._runtime.edges import require_float64
 
 _FRACTION_DEPTH = 12
 _EXPANSION_ORDER = 16
 _EXPANSION_FROM = 9.0  # ab / (a + b)
 _EXPANSION_WITHIN = 4.0  # standard deviations
-_TINY = 1e-300
-_GAMMA_LIMIT = 2.0**100
 
 Partials = tuple[Array, Array, Array]
 
@@ -41,6 +39,15 @@ class _Kernel(NamedTuple):
     shift_b: Array
 
 
+def _by_precision(array: Array, double: float, single: float) -> float:
+    """Fits run in float64, but a prior's methods also run in a user's float32 program."""
+    return single if array.dtype == jnp.float32 else double
+
+
+def _tiny(array: Array) -> float:
+    return _by_precision(array, 1e-300, 1e-36)
+
+
 def _kernel(a: Array, b: Array, x: Array, y: Array) -> _Kernel:
     total = a + b
     over_a, over_b = 1 / a, 1 / b
@@ -51,15 +58,10 @@ def _kernel(a: Array, b: Array, x: Array, y: Array) -> _Kernel:
     rest, rest_slope = stirling_remainder(jnp.stack([a, b, total]))
     height = jnp.sqrt(a * (b / total) / (2 * math.pi))
     shift_a, shift_b = -slope_a * over_a, slope_b * over_b
-    return _Kernel(
-        value=height * jnp.exp(rest[2] - rest[0] - rest[1] - 0.5 * z * z),
-        log_da=gap * shift_a + (0.5 * over_a * (b / total) + rest_slope[2] - rest_slope[0]),
-        log_db=gap * shift_b + (0.5 * over_b * (a / total) + rest_slope[2] - rest_slope[1]),
-        gap=gap,
-        z=z,
-        shift_a=shift_a,
-        shift_b=shift_b,
-    )
+    value = height * jnp.exp(rest[2] - rest[0] - rest[1] - 0.5 * z * z)
+    log_da = gap * shift_a + (0.5 * over_a * (b / total) + rest_slope[2] - rest_slope[0])
+    log_db = gap * shift_b + (0.5 * over_b * (a / total) + rest_slope[2] - rest_slope[1])
+    return _Kernel(value, log_da, log_db, gap, z, shift_a, shift_b)
 
 
 def _continued_fraction(a: Array, b: Array, x: Array, y: Array, kernel: _Kernel) -> Partials:
@@ -83,11 +85,8 @@ def _continued_fraction(a: Array, b: Array, x: Array, y: Array, kernel: _Kernel)
         top_db = first * (x * u * third + second * third_db)
         bottom_da = (m + 1) * v * v * reach + share * y - third * u * u + tail_da
         bottom_db = third_db * u - share * x + tail_db
-        return (
-            value,
-            (top_da - value * bottom_da) * over,
-            (top_db - value * bottom_db) * over,
-        ), None
+        slopes = (top_da - value * bottom_da) * over, (top_db - value * bottom_db) * over
+        return (value, *slopes), None
 
     zero = jnp.zeros_like(gap)
     depths = jnp.arange(_FRACTION_DEPTH, 0.0, -1.0)
@@ -174,7 +173,7 @@ def _expansion(a: Array, b: Array, kernel: _Kernel) -> Partials:
 def betainc_partials(a: Array, b: Array, x: Array, y: Array) -> tuple[Array, Array, Array, Array]:
     """I_x(a, b), its derivatives in a, in b and in logit x. The caller supplies y = 1 − x."""
     a, b = jnp.broadcast_arrays(a, b)
-    edge = (x < _TINY) | (y < _TINY)
+    edge = (x < _tiny(x)) | (y < _tiny(x))
     limit = jnp.where(x < y, 0.0, 1.0)
     x, y = jnp.where(edge, 0.5, x), jnp.where(edge, 0.5, y)
     kernel = _kernel(a, b, x, y)
@@ -196,7 +195,7 @@ def beta_cdf(a: Array, b: Array, x: Array, y: Array) -> Array:
 
 def _beta_cdf_jvp(primals: tuple[Array, ...], tangents: tuple[Any, ...]) -> tuple[Array, Array]:
     value, da, db, d_logit = betainc_partials(*primals)
-    x, y = (jnp.maximum(side, _TINY) for side in primals[2:])
+    x, y = (jnp.maximum(side, _tiny(side)) for side in primals[2:])
     slopes = (da, db, d_logit / x, -d_logit / y)
     pairs = zip(slopes, tangents, strict=True)
     terms = [slope * tangent for slope, tangent in pairs if not isinstance(tangent, SymbolicZero)]
@@ -208,8 +207,14 @@ beta_cdf.defjvp(_beta_cdf_jvp, symbolic_zeros=True)
 
 def gamma_cdf(shape: Array, x: Array) -> Array:
     """The regularised lower incomplete gamma function, as a limit of the beta's."""
-    fraction = jnp.minimum(x / _GAMMA_LIMIT, 1e-8)
-    return beta_cdf(shape, jnp.asarray(_GAMMA_LIMIT), fraction, jnp.ones_like(x))
+    far = _by_precision(x, 2.0**100, 2.0**60)
+    return beta_cdf(shape, jnp.asarray(far), jnp.minimum(x / far, 1e-8), jnp.ones_like(x))
+
+
+def gamma_quantile(shape: Array, p: Array) -> Array:
+    """The inverse of `gamma_cdf`, for p strictly between 0 and 1."""
+    far = _by_precision(p, 2.0**100, 2.0**60)
+    return far * jnp.exp(beta_logit_quantile(shape, jnp.asarray(far), p))
 
 
 def _checked(a: ArrayLike, b: ArrayLike, x: ArrayLike) -> tuple[Array, Array, Array, Array]:
@@ -238,7 +243,7 @@ def _logit_quantile(a: Array, b: Array, p: Array) -> Array:
     spread = jnp.sqrt(1 / a + 1 / b)
     z = 4.91 * (p**0.14 - (1 - p) ** 0.14)  # Tukey's approximate normal quantile
     start = centre + jnp.minimum(z * spread + (z * z + 2) / 6 * (1 / b - 1 / a), 3 * spread)
-    lowest = math.log(_TINY) + 1
+    lowest = math.log(_tiny(p)) + 1
 
     def improve(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         t, done, count = state
@@ -248,7 +253,8 @@ def _logit_quantile(a: Array, b: Array, p: Array) -> Array:
         step = jnp.where((value > 0) & (slope > 0), error * value / slope, (centre - t) / 2)
         reach = 4 * spread + 2 * jnp.abs(t - centre)
         moved = jnp.clip(t + jnp.clip(step, -reach, reach), lowest, -lowest)
-        settled = (jnp.abs(error) < 1e-7) | (jnp.abs(moved - t) <= 1e-15 * jnp.abs(t))
+        settled = jnp.abs(error) < _by_precision(p, 1e-7, 1e-4)
+        settled |= jnp.abs(moved - t) <= _by_precision(p, 1e-15, 5e-7) * jnp.abs(t)
         return jnp.where(done, t, moved), done | settled, count + 1
 
     start = jnp.clip(start, lowest, -lowest)
@@ -267,12 +273,17 @@ def _logit_quantile_jvp(
     return t, (tangents[2] - da * tangents[0] - db * tangents[1]) * over
 
 
+def beta_logit_quantile(a: Array, b: Array, p: Array) -> Array:
+    """The logit of a quantile, with no checks, for p strictly between 0 and 1."""
+    flip = p > 0.5
+    t = _logit_quantile(jnp.where(flip, b, a), jnp.where(flip, a, b), jnp.where(flip, 1 - p, p))
+    return jnp.where(flip, -t, t)
+
+
 @jax.jit
 def betaincinv(a: ArrayLike, b: ArrayLike, p: ArrayLike) -> Array:
     """The x with I_x(a, b) = p, differentiable in every argument. See `betainc`."""
     a, b, p, valid = _checked(a, b, p)
-    flip, inside = p > 0.5, (p > 0) & (p < 1)
-    tail = jnp.where(inside, jnp.where(flip, 1 - p, p), 0.5)
-    t = _logit_quantile(jnp.where(flip, b, a), jnp.where(flip, a, b), tail)
-    x = jnp.where(inside, jax.nn.sigmoid(jnp.where(flip, -t, t)), p)
+    inside = (p > 0) & (p < 1)
+    x = jnp.where(inside, jax.nn.sigmoid(beta_logit_quantile(a, b, jnp.where(inside, p, 0.5))), p)
     return jnp.where(valid, x, jnp.nan)

@@ -20,9 +20,8 @@ from jax.typing import ArrayLike
 
 from jelicit._numerics.levenberg import LevenbergMarquardt, levenberg_marquardt
 from jelicit._numerics.small import diagonal_matrix, solve_positive, total
-from jelicit._runtime.fusion import computed_once
-from jelicit._runtime.precision import require_float64
-from jelicit._runtime.threads import on_cpu
+from jelicit._runtime.devices import device
+from jelicit._runtime.edges import require_float64
 
 Residual = Callable[[Array, Any], Array]
 Optimizer = optax.GradientTransformation
@@ -139,9 +138,8 @@ def _solve_jvp(
     hessian = _linearise(lambda params: loss_and_gradient(params, data)[1], params)[1]
     # The ridge makes the solution insensitive along a plateau, rather than undefined.
     hessian = jnp.where(found, hessian, 0.0)
-    hessian += diagonal_matrix(
-        jnp.where(found, 1e-12 * primals[0].scale / primals[0].units[0] ** 2, 1.0)
-    )
+    ridge = 1e-12 * primals[0].scale / primals[0].units[0] ** 2
+    hessian += diagonal_matrix(jnp.where(found, ridge, 1.0))
     _, (d_ssq, d_gradient) = jax.jvp(
         functools.partial(loss_and_gradient, params), (data,), (tangents[0].data,)
     )
@@ -172,7 +170,7 @@ def _stepper(residual: Residual, optimizer: Optimizer) -> tuple[Callable[..., An
     if isinstance(optimizer, LevenbergMarquardt):
 
         def step(params: Array, state: Any, data: Any) -> tuple[Array, Any]:
-            value, gradient, jacobian = computed_once(
+            value, gradient, jacobian = _computed_once(
                 functools.partial(_loss_and_derivatives, residual), params, data
             )
             update, model = optimizer.update(
@@ -198,19 +196,27 @@ def _stepper(residual: Residual, optimizer: Optimizer) -> tuple[Callable[..., An
         update, inner = jax.vmap(update_one, -1, -1)(params, state[1], data, value, gradient)
         return params + update, (model, inner)
 
-    return lambda params: (
-        _DEFAULT.init(params),
-        jax.vmap(other.init, -1, -1)(params),
-    ), watched_step
+    init = jax.vmap(other.init, -1, -1)
+    return lambda params: (_DEFAULT.init(params), init(params)), watched_step
+
+
+def _computed_once(function: Callable[..., Any], first: jax.Array, *rest: Any) -> Any:
+    """`function(first, *rest)`, which XLA may not repeat inside each consumer of the result.
+
+    It takes divisions and exponentials for cheap, and would. Only a branch is sure to stop it; the
+    other branch, for a `first` that is all NaN, gives NaN.
+    """
+    function = jax.jit(function)  # so that it is traced once
+    shapes = jax.eval_shape(function, first, *rest)
+    return jax.lax.cond(
+        jnp.isnan(first).all(),
+        lambda: jax.tree.map(lambda leaf: jnp.full(leaf.shape, jnp.nan, leaf.dtype), shapes),
+        lambda: function(first, *rest),
+    )
 
 
 def _select(condition: Array, chosen: Any, otherwise: Any) -> Any:
     return jax.tree.map(functools.partial(jnp.where, condition), chosen, otherwise)
-
-
-def _lane_count(problems: int) -> int:
-    """Enough lanes to fill the vector units, and few enough to stay busy and in cache."""
-    return min(problems, max(8, min(problems // 32, 256)) if on_cpu() else 1 << 17)
 
 
 def _run_queue(residual: Residual, optimizer: Optimizer, problems: _Problems) -> Solution:
@@ -263,7 +269,7 @@ def _run_queue(residual: Residual, optimizer: Optimizer, problems: _Problems) ->
         lanes = fresh._replace(steps=kept[0], params=kept[1], state=kept[2])
         return lanes, waiting + places[-1], results
 
-    first = jnp.arange(_lane_count(size), dtype=jnp.int32)
+    first = jnp.arange(min(size, device().solver_lanes(size)), dtype=jnp.int32)
     untried = jnp.tile(jnp.array([jnp.nan] * n_params + [jnp.inf, 0, 0]), (n_starts * size, 1))
     carry = (load(first, jnp.zeros_like(first)), jnp.int32(len(first)), untried)
     results = lax.while_loop(lambda carry: (carry[0].problem < end).any(), trip, carry)[2]

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jelicit._numerics._stirling import horner
 from jelicit._numerics.beta import beta_cdf
+from jelicit._numerics.stirling import horner
 
 _NODES, _WEIGHTS = (array[10:].tolist() for array in np.polynomial.legendre.leggauss(20))
 
@@ -21,6 +21,11 @@ def normal_cdf(z: Array) -> Array:
 def normal_pdf(z: Array) -> Array:
     """The standard normal density."""
     return jnp.exp(-0.5 * z * z) / math.sqrt(2 * math.pi)
+
+
+def probit(probs: Array) -> Array:
+    """The standard normal quantile, finite at 0 and 1."""
+    return math.sqrt(2) * lax.erf_inv(jnp.clip(2 * probs - 1, -1 + 1e-15, 1 - 1e-15))
 
 
 def student_t_cdf(df: float, t: Array) -> Array:
@@ -49,7 +54,8 @@ def student_t_cdf(df: float, t: Array) -> Array:
         return math.exp(log_height) * power
 
     cdf.defjvps(lambda tangent, _, t: tangent * density(t))
-    return cdf(jnp.clip(t, -1e100, 1e100))
+    far = float(jnp.finfo(t.dtype).max) ** (1 / 3)
+    return cdf(jnp.clip(t, -far, far))
 
 
 @jax.custom_jvp

@@ -1,1 +1,1 @@
-"""Precision, chunking and devices."""
+"""Compiling, devices, threads, and the way in from the host."""

@@ -7,27 +7,25 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from jelicit._runtime.threads import core_count, map_threads, on_cpu
+from jelicit._runtime.devices import core_count, device
+from jelicit._runtime.threads import map_threads
 
 R = TypeVar("R")
-
-_SMALL, _LARGE, _ACCELERATOR = 256, 8192, 1 << 20
 
 
 def map_chunks(function: Callable[..., R], *arrays: NDArray[Any], cost: int = 1) -> R:
     """Apply a compiled function to rows, and return its pytree of results as NumPy arrays.
 
-    Chunks have one of two lengths (three on an accelerator), so that few programs are compiled,
-    and are padded with rows of NaN, which `function` should pass over cheaply. `cost` is about
-    how many ordinary fits one row amounts to.
+    Chunks have one of a few lengths, so that few programs are compiled, and are padded with rows
+    of NaN, which `function` should pass over cheaply. `cost` is about how many ordinary fits one
+    row amounts to.
     """
-    rows, workers = len(arrays[0]), core_count() if on_cpu() else 1
-    length = _SMALL if rows * cost <= 8 * _SMALL else _LARGE
-    if not on_cpu() and rows * cost > 8 * _LARGE:
-        length = _ACCELERATOR
+    rows, lengths = len(arrays[0]), device().chunk_rows
+    workers = core_count() if device().is_host else 1
+    length = next((n for n in lengths if rows * cost <= 8 * n), lengths[-1])
     length = max(length // cost, 1)
     count = max(-(-rows // length), 1)
-    if count > 1 or length * cost > _SMALL:
+    if count > 1 or length * cost > lengths[0]:
         count = -(-count // workers) * workers  # an equal share for every core
     bounds = np.linspace(0, rows, count + 1).round().astype(int)
 

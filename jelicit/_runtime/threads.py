@@ -1,33 +1,14 @@
 """Independent compiled calls on every core."""
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from typing import TypeVar
 
-import jax
-
-from jelicit._runtime.precision import in_float64
+from jelicit._runtime.devices import core_count
+from jelicit._runtime.edges import in_float64
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-
-def on_cpu() -> bool:
-    """Whether JAX computes on the CPU, where threads beat one large `vmap`."""
-    return jax.default_backend() == "cpu"
-
-
-def on_host() -> AbstractContextManager[object]:
-    """Within this, the calling thread computes on the CPU even if there is an accelerator."""
-    return jax.default_device(jax.local_devices(backend="cpu")[0])
-
-
-def core_count() -> int:
-    """The number of cores that this process may use."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def map_threads(

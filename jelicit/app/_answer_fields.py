@@ -7,7 +7,7 @@ from typing import Any
 from jelicit.app._form import Form
 from jelicit.app._warm import BINS
 from jelicit.session import Answer
-from jelicit.session._answers import POINT_NAMES
+from jelicit.session.answers import POINT_NAMES
 
 
 def read_answer(form: Form) -> Answer:

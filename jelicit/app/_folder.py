@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from jelicit._errors import JelicitError
-from jelicit._storage import StrPath, check_writable
-from jelicit.session._record import read_record
+from jelicit._core.errors import JelicitError
+from jelicit._core.storage import StrPath, check_writable, make_folder
+from jelicit.session.record import read_record
 
 _NAMING = threading.Lock()
 
@@ -29,12 +29,7 @@ class Listed(NamedTuple):
 class Folder:
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path).resolve()
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise JelicitError(
-                f"Cannot keep records in {path}: {error.strerror}; name a writable folder."
-            ) from None
+        make_folder(path)
         check_writable(self.path / "record.json")
 
     def scratch(self) -> Path:

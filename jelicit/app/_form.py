@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jelicit._errors import JelicitError
-from jelicit.readers._cells import CellError, Number, decimal_mark, label, parse_number, quote
+from jelicit._core.cells import CellError, Number, decimal_mark, label, parse_number, quote
+from jelicit._core.errors import JelicitError
 from jelicit.session import ConflictError
-from jelicit.session._entries import CONTEXT, as_text
+from jelicit.session.entries import CONTEXT, as_text
 
 
 class SlipsError(Exception):
@@ -121,9 +121,8 @@ class Form:
             given[name] = re.split(r"\s*,\s*", given[name])
         for name in given.keys() & {"probs", "grid"}:
             items = Form(dict(enumerate(given[name])))  # pyright: ignore[reportArgumentType]
-            given[name] = list(
-                map(items.fraction if name == "probs" else items.number, items.fields)
-            )
+            read = items.fraction if name == "probs" else items.number
+            given[name] = list(map(read, items.fields))
             for problem in items.problems.values():
                 self.refuse(name, problem)
         return given

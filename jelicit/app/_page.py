@@ -9,10 +9,11 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from jelicit import report
-from jelicit._errors import JelicitError
+from jelicit._core.errors import JelicitError
+from jelicit._core.templates import environment, renderer
+from jelicit._core.text import shown
+from jelicit._workflow.findings import verdict_line
 from jelicit.app._form import Form
-from jelicit.report._templates import environment
-from jelicit.report._values import shown
 from jelicit.session import ConflictError, Record, open_record
 
 R = TypeVar("R", bound=Record[Any])
@@ -20,11 +21,8 @@ R = TypeVar("R", bound=Record[Any])
 _SHRINK = 0.85  # the page scales a figure up again, so its lettering reads from across a room
 _TEMPLATES = environment("jelicit.app")
 _TEMPLATES.filters["shown"] = shown
-
-
-def render(template: str, **context: Any) -> Markup:
-    """Fill a template. Users' text is escaped."""
-    return Markup(_TEMPLATES.get_template(template).render(**context))
+_TEMPLATES.globals["verdict_line"] = verdict_line
+render = renderer(_TEMPLATES)
 
 
 class Drawing(NamedTuple):
@@ -61,7 +59,7 @@ class Download(NamedTuple):
     write: Callable[[Path], object]
 
 
-class Page:
+class AppPage:
     """One tab's page. It is made, and its `do_*` actions run, in a thread, so they may be slow.
 
     An action takes the submitted `Form`, and may return an address to go to.
@@ -92,7 +90,7 @@ class Page:
         return getattr(self, f"do_{action}")(form)
 
 
-class RecordPage(Page, Generic[R]):
+class RecordPage(AppPage, Generic[R]):
     """A page on one saved record."""
 
     def __init__(self, record: R) -> None:

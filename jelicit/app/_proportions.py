@@ -11,8 +11,8 @@ from jelicit.app._page import Download, Drawing, Live, RecordPage, render
 from jelicit.app._warm import BINS, warm_up
 from jelicit.report.session import comparison, marginal_table
 from jelicit.session import Feedback, Session, preview
-from jelicit.session._answers import POINT_NAMES
-from jelicit.session._history import RULE_NAMES, prior_name
+from jelicit.session.answers import POINT_NAMES
+from jelicit.session.history import RULE_NAMES, prior_name
 
 
 class ProportionsPage(RecordPage[Session]):

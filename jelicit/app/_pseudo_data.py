@@ -5,13 +5,13 @@ from contextlib import suppress
 from typing import Any
 
 from jelicit import plots
+from jelicit._core.storage import write_csv
 from jelicit.app._form import Form, SlipsError
 from jelicit.app._page import Download, Drawing, Live, RecordPage, render
 from jelicit.bliss import BlissPosterior
-from jelicit.cli._output import write_csv
-from jelicit.report.session import draw_curve
+from jelicit.plots.session import draw_curve
 from jelicit.session import PseudoDataSession
-from jelicit.session._entries import as_name
+from jelicit.session.entries import as_name
 
 
 class PseudoDataPage(RecordPage[PseudoDataSession]):

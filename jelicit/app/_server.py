@@ -10,17 +10,17 @@ import uvicorn
 from shiny import App, Inputs, Outputs, Session, ui
 from starlette.types import ASGIApp
 
-from jelicit._errors import JelicitError
-from jelicit._storage import StrPath
+from jelicit._core.errors import JelicitError
+from jelicit._core.storage import StrPath
 from jelicit.app._folder import Folder
 from jelicit.app._guard import Guard, is_loopback
-from jelicit.app._page import Page, render
+from jelicit.app._page import AppPage, render
 from jelicit.app._panels import PanelsPage
 from jelicit.app._proportions import ProportionsPage
 from jelicit.app._pseudo_data import PseudoDataPage
 from jelicit.app._start import NewProportionsPage, NewPseudoDataPage
 from jelicit.app._wiring import connect
-from jelicit.session import Session as Elicitation
+from jelicit.session import Session as Recorded
 from jelicit.session import open_record
 
 
@@ -46,12 +46,10 @@ def create_app(records: StrPath, key: str | None = None) -> ASGIApp:
     return Guard(app, key, shell.render()["html"])
 
 
-def _page(folder: Folder, query: dict[str, str]) -> Page:
+def _page(folder: Folder, query: dict[str, str]) -> AppPage:
     if "record" in query:
         record = open_record(folder.find(query["record"]))
-        return (
-            ProportionsPage(record) if isinstance(record, Elicitation) else PseudoDataPage(record)
-        )
+        return ProportionsPage(record) if isinstance(record, Recorded) else PseudoDataPage(record)
     if query.get("page") == "panels":
         return PanelsPage()
     return (NewPseudoDataPage if query.get("page") == "pseudo-data" else NewProportionsPage)(folder)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from jelicit import readers
-from jelicit._errors import JelicitError
+from jelicit._core.errors import JelicitError
 from jelicit.app._folder import Folder
 from jelicit.app._form import Form
-from jelicit.app._page import Page
+from jelicit.app._page import AppPage
 from jelicit.app._warm import warm_up
 from jelicit.bliss import summarise
 from jelicit.session import PseudoDataSession, Session, open_record
@@ -27,7 +27,7 @@ _CURVE_OPTIONS = {
 }
 
 
-class _StartPage(Page):
+class _StartPage(AppPage):
     def __init__(self, folder: Folder) -> None:
         self.folder, self.records = folder, folder.listing(self.section)
 

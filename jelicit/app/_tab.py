@@ -9,17 +9,17 @@ from urllib.parse import quote
 
 from starlette.responses import PlainTextResponse, Response
 
-from jelicit._errors import JelicitError
+from jelicit._core.errors import JelicitError
 from jelicit.app._form import Form, SlipsError, Upload
-from jelicit.app._page import Live, Page, render
+from jelicit.app._page import AppPage, Live, render
 
 
 class Tab:
     """`run` and `download` may be slow, so they are for a thread; one command runs at a time."""
 
-    def __init__(self, open_page: Callable[[], Page]) -> None:
+    def __init__(self, open_page: Callable[[], AppPage]) -> None:
         self.open = open_page
-        self.page: Page | None = None
+        self.page: AppPage | None = None
         self.uploads: dict[str, Upload] = {}
 
     def run(self, action: str, fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from jelicit.app._form import Upload
-from jelicit.app._page import Drawing, Live, Page
+from jelicit.app._page import AppPage, Drawing, Live
 from jelicit.app._tab import Tab
 
 UPLOADS = ("table", "curves", "shown", "record")
@@ -27,7 +27,10 @@ _WORDS_FIRST = 0.02  # seconds; a figure's thread would compete with the words f
 
 
 def connect(
-    page_for: Callable[[dict[str, str]], Page], inputs: Inputs, outputs: Outputs, session: Session
+    page_for: Callable[[dict[str, str]], AppPage],
+    inputs: Inputs,
+    outputs: Outputs,
+    session: Session,
 ) -> None:
     """Open the page that the tab's address names, and keep the tab up to date with it."""
     with reactive.isolate():
@@ -51,7 +54,7 @@ def connect(
 
         session.on_flushed(send, once=True)
 
-    def page() -> Page:
+    def page() -> AppPage:
         req(revision(), tab.page)
         assert tab.page is not None
         return tab.page

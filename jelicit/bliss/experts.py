@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import numpy as np
-import numpy.typing as npt
+from numpy.typing import ArrayLike
 
-from jelicit._errors import JelicitError
-from jelicit.bliss.layout import Floats, Layout
-from jelicit.bliss.rows import Curves, Grids, as_floats, rows_like
+from jelicit._core.arrays import Floats, as_floats
+from jelicit._core.errors import JelicitError
+from jelicit.bliss._data.layout import Layout
+from jelicit.bliss._data.rows import Curves, Grids, Scalars, rows_like
 
 Weighting = Literal["naive", "tuned", "capped"]
 
@@ -34,7 +35,7 @@ class PseudoData:
     y: Any
     certainty: Any
     name: str | None = None
-    z: Any = None
+    z: Scalars = None
     grid: Grids = None
 
     def __post_init__(self) -> None:
@@ -70,9 +71,9 @@ class WeightedExpert:
 
 
 def expert_weights(
-    certainties: Sequence[npt.ArrayLike],
+    certainties: Sequence[ArrayLike],
     n_observed: int,
-    dependence: npt.ArrayLike | None = None,
+    dependence: ArrayLike | None = None,
     weighting: Weighting = "capped",
 ) -> list[Floats]:
     """The power to which each pseudo-observation enters the likelihood.
@@ -128,14 +129,17 @@ def weigh_experts(
     weights = expert_weights(certainties, n_observed, _by_name(dependence, names), weighting)
     weighted = []
     for name, expert, weight in zip(names, panel, weights, strict=True):
-        rows, gaps = rows_like(
-            layout, expert.x, expert.y, expert.grid, expert.z, owner=f"Expert {name}: "
-        )
+        rows, gaps = rows_of(expert, layout, f"Expert {name}: ")
         weighted.append(WeightedExpert(name, rows, expert.certainty, weight, gaps))
     return weighted
 
 
-def _check_certainty(certainty: Any, owner: str) -> Floats:
+def rows_of(expert: PseudoData, layout: Layout, owner: str) -> tuple[Floats, int]:
+    """Pseudo-data as rows like the observed ones, and the number of gaps that were filled."""
+    return rows_like(layout, expert.x, expert.y, expert.grid, expert.z, owner)
+
+
+def _check_certainty(certainty: ArrayLike, owner: str) -> Floats:
     values = as_floats(certainty, f"{owner}'s certainty").flatten()
     bad = np.flatnonzero(~((values >= 0) & (values <= 1)))
     if bad.size:

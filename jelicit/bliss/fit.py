@@ -3,30 +3,34 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from jelicit._errors import JelicitError
-from jelicit._runtime.precision import in_float64
-from jelicit.bliss.design import Design, Prior
+from numpy.typing import ArrayLike
+
+from jelicit._core.errors import JelicitError
+from jelicit._runtime.edges import edge
+from jelicit.bliss._data.rows import Curves, Grids, Scalars
+from jelicit.bliss._data.statistics import Statistics
+from jelicit.bliss._model.design import Design
+from jelicit.bliss._problem import MODEL_CORE, Problem
+from jelicit.bliss._sampler.lockstep import Sampling, finish_all
 from jelicit.bliss.experts import PseudoData, Weighting
-from jelicit.bliss.lockstep import Sampling, finish_all
+from jelicit.bliss.limits import MAX_DRAWS
 from jelicit.bliss.posterior import BlissPosterior
-from jelicit.bliss.problem import Problem
-from jelicit.bliss.rows import Curves, Grids
-from jelicit.bliss.settings import MAX_DRAWS, IntervalCount
-from jelicit.bliss.statistics import Statistics
+from jelicit.bliss.settings import HeightPrior, IntervalCount
 
 
+@edge(MODEL_CORE)
 def fit_bliss(
     x: Curves | Statistics,
-    y: Any = None,
+    y: ArrayLike | None = None,
     grid: Grids = None,
     *,
-    z: Any = None,
+    z: Scalars = None,
     experts: Sequence[PseudoData] = (),
-    dependence: Any = None,
+    dependence: ArrayLike | None = None,
     weighting: Weighting = "capped",
     n_intervals: IntervalCount = "auto",
     max_intervals: int | None = None,
-    prior: Prior = "adaptive",
+    prior: HeightPrior = "adaptive",
     seed: int = 0,
     chains: int = 4,
     min_ess: int = 400,
@@ -113,9 +117,9 @@ def fit_bliss_many(
     return finish_all((sampling(*pair) for pair in enumerate(cases, start=1)), vmapped)
 
 
-@in_float64
+@edge(MODEL_CORE)
 def make_design(
-    x: Curves | Statistics, y: Any = None, grid: Grids = None, **options: Any
+    x: Curves | Statistics, y: ArrayLike | None = None, grid: Grids = None, **options: Any
 ) -> Design:
     """The argument of `bliss_model`, from the arguments of `fit_bliss`."""
     return Problem.of(x, y, grid, **options).design()[0]

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from jelicit._errors import JelicitError
+from jelicit._core.errors import JelicitError
+from jelicit._numerics.grids import cell_edges
+from jelicit._runtime.edges import edge
+from jelicit.bliss._data.rows import Curves, Grids
+from jelicit.bliss._data.statistics import Statistics
+from jelicit.bliss._problem import MODEL_CORE, Problem
 from jelicit.bliss.experts import PseudoData, WeightedExpert
-from jelicit.bliss.layout import cell_edges
 from jelicit.bliss.posterior import BlissPosterior
-from jelicit.bliss.problem import Problem
-from jelicit.bliss.rows import Curves, Grids
-from jelicit.bliss.statistics import Statistics
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,9 +71,10 @@ class ExpertSensitivity:
         return _describe("ExpertSensitivity", self.table, bool(self.table["converged"].all()))
 
 
+@edge(MODEL_CORE)
 def elicited_prior(
     x: Curves | Statistics,
-    y: Any = None,
+    y: ArrayLike | None = None,
     grid: Grids = None,
     *,
     experts: Sequence[PseudoData],
@@ -94,9 +97,10 @@ def elicited_prior(
     return problem.solve(with_observed=False)
 
 
+@edge(MODEL_CORE)
 def compare_experts(
     x: Curves | Statistics,
-    y: Any = None,
+    y: ArrayLike | None = None,
     grid: Grids = None,
     *,
     experts: Sequence[PseudoData],
@@ -119,9 +123,10 @@ def compare_experts(
     return ExpertComparison(priors, pooled, posterior, plain, table)
 
 
+@edge(MODEL_CORE)
 def expert_sensitivity(
     x: Curves | Statistics,
-    y: Any = None,
+    y: ArrayLike | None = None,
     grid: Grids = None,
     *,
     experts: Sequence[PseudoData],
@@ -135,27 +140,26 @@ def expert_sensitivity(
     if not all(0 <= factor < np.inf for factor in factors):
         raise JelicitError(f"factors is {factors}; give finite numbers from 0.")
     problem = _with_experts(x, y, grid, experts, options)
-    fits = {
-        factor: replace(
-            problem, experts=[replace(e, weights=factor * e.weights) for e in problem.experts]
-        ).solve()
-        for factor in sorted({1.0, *map(float, factors)})
+    fits = {}
+    for factor in sorted({1.0, *map(float, factors)}):
+        scaled = [replace(expert, weights=factor * expert.weights) for expert in problem.experts]
+        fits[factor] = replace(problem, experts=scaled).solve()
+    columns = {
+        "share": [1 - fit.record.n_observed / fit.record.total_weight for fit in fits.values()],
+        "change": [_change(fit, fits[1.0]) for fit in fits.values()],
+        "sigma": [np.median(fit.sigma_draws) for fit in fits.values()],
+        "converged": [fit.converged for fit in fits.values()],
     }
-    rows = {
-        factor: {
-            "share": 1 - fit.record.n_observed / fit.record.total_weight,
-            "change": _change(fit, fits[1.0]),
-            "sigma": np.median(fit.sigma_draws),
-            "converged": fit.converged,
-        }
-        for factor, fit in fits.items()
-    }
-    return ExpertSensitivity(
-        fits, pd.DataFrame.from_dict(rows, orient="index").rename_axis("factor")
-    )
+    return ExpertSensitivity(fits, pd.DataFrame(columns, pd.Index(list(fits), name="factor")))
 
 
-def _with_experts(x: Any, y: Any, grid: Any, experts: Any, options: dict[str, Any]) -> Problem:
+def _with_experts(
+    x: Curves,
+    y: ArrayLike | None,
+    grid: Grids,
+    experts: Sequence[PseudoData],
+    options: dict[str, Any],
+) -> Problem:
     if not experts:
         raise JelicitError("There are no experts; give a list of PseudoData.")
     return Problem.of(x, y, grid, experts=experts, **options)

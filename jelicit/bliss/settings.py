@@ -6,14 +6,14 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from jelicit._errors import JelicitError
-from jelicit.bliss.design import Prior
+from jelicit._core.arrays import as_count
+from jelicit._core.errors import JelicitError
 from jelicit.bliss.experts import Weighting
+from jelicit.bliss.limits import MAX_DRAWS, MAX_SLOTS
 
+HeightPrior = Literal["adaptive", "published"]
 IntervalCount = Literal["auto"] | int | Sequence[int]
 
-MAX_SLOTS = 60
-MAX_DRAWS = 256_000
 _AUTO_SLOTS, _MOST_AUTO_SLOTS = 10, 40
 _CROWDED = 0.25
 
@@ -25,7 +25,7 @@ class Settings:
     weighting: Weighting = "capped"
     n_intervals: IntervalCount = "auto"
     max_intervals: int | None = None
-    prior: Prior = "adaptive"
+    prior: HeightPrior = "adaptive"
     seed: int = 0
     chains: int = 4
     min_ess: int = 400
@@ -33,21 +33,16 @@ class Settings:
     progress: bool = False
 
     def __post_init__(self) -> None:
-        for name, choices in [("prior", get_args(Prior)), ("weighting", get_args(Weighting))]:
+        for name, choices in [("prior", get_args(HeightPrior)), ("weighting", get_args(Weighting))]:
             if getattr(self, name) not in choices:
                 raise JelicitError(f"{name} is {getattr(self, name)!r}; use one of {choices}.")
-        least = {"seed": 0, "chains": 2, "min_ess": 1, "max_draws": 20}
-        numbers = [(name, getattr(self, name), lowest) for name, lowest in least.items()]
-        if self.count_is_fixed:
-            numbers += [("n_intervals", k, 1) for k in np.ravel(self.n_intervals).tolist()]
+        for name, least in {"seed": 0, "chains": 2, "min_ess": 1, "max_draws": 20}.items():
+            as_count(getattr(self, name), name, least)
+        for count in np.ravel(self.n_intervals).tolist() if self.count_is_fixed else ():
+            if type(count) is not int or count < 1:
+                raise JelicitError(f"n_intervals is {count!r}; give 'auto' or a whole number > 0.")
         if self.max_intervals is not None:
-            numbers.append(("max_intervals", self.max_intervals, 1))
-        for name, value, lowest in numbers:
-            if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < lowest:
-                other = "'auto' or " if name == "n_intervals" else ""
-                raise JelicitError(
-                    f"{name} is {value!r}; give {other}a whole number from {lowest}."
-                )
+            as_count(self.max_intervals, "max_intervals", 1)
 
     @property
     def count_is_fixed(self) -> bool:

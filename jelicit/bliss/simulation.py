@@ -4,13 +4,15 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
-import numpy.typing as npt
+from numpy.typing import ArrayLike
 
-from jelicit._errors import JelicitError
+from jelicit._core.arrays import Floats
+from jelicit._core.errors import JelicitError
+from jelicit._numerics.grids import cell_edges
 from jelicit.bliss.experts import PseudoData
-from jelicit.bliss.layout import Floats, cell_edges, check_size
+from jelicit.bliss.limits import check_size
 
-Shape = Literal["steps", "smooth", "spiky", "zero"]
+BetaShape = Literal["steps", "smooth", "spiky", "zero"]
 Roughness = Literal["rough", "smooth"]
 
 _SHAPES: dict[str, Callable[[Floats], Floats]] = {
@@ -41,7 +43,7 @@ class Simulated(NamedTuple):
 def simulate(
     n: int = 100,
     p: int = 100,
-    shape: Shape | npt.ArrayLike = "steps",
+    shape: BetaShape | ArrayLike = "steps",
     curves: Roughness = "rough",
     signal_to_noise: float = 5.0,
     seed: int | np.random.SeedSequence = 0,
@@ -70,12 +72,8 @@ def simulate(
     beta = _coefficient(shape, grid)
     # Cholesky, unlike an eigendecomposition, gives the same curves on every machine.
     correlation = _CORRELATIONS[curves](np.abs(grid[:, None] - grid)) + 1e-9 * np.eye(p)
-    factor = np.linalg.cholesky(correlation).T
-    sigma = (
-        float(_signal_deviation(factor, grid, beta) / np.sqrt(signal_to_noise))
-        if beta.any()
-        else 1.0
-    )
+    factor = np.linalg.cholesky(correlation).T.astype(np.float64, copy=False)
+    sigma = _signal_deviation(factor, grid, beta) / signal_to_noise**0.5 if beta.any() else 1.0
     rng = np.random.default_rng(seed)
     x = rng.standard_normal((n, p)) @ factor
     y = _response(x, grid, beta) + sigma * rng.standard_normal(n)
@@ -87,7 +85,7 @@ def simulate_experts(
     n_experts: int = 2,
     n_curves: int = 10,
     certainty: float = 0.8,
-    belief: Shape | npt.ArrayLike | None = None,
+    belief: BetaShape | ArrayLike | None = None,
     bias: float = 0.0,
     dependence: float = 0.0,
     noise: float = 1.0,
@@ -130,7 +128,7 @@ def simulate_experts(
     return experts
 
 
-def _coefficient(shape: Shape | npt.ArrayLike, grid: Floats) -> Floats:
+def _coefficient(shape: BetaShape | ArrayLike, grid: Floats) -> Floats:
     if isinstance(shape, str) and shape in _SHAPES:
         return _SHAPES[shape](grid)
     if np.shape(shape) != grid.shape:

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from jelicit.bliss.coefficient import Coefficient
-from jelicit.bliss.convergence import MAX_RHAT
-from jelicit.bliss.layout import Floats
-from jelicit.bliss.posterior import BlissPosterior
+from jelicit._core.arrays import Floats
+from jelicit._core.text import table_text
+from jelicit.bliss._posterior.coefficient import Coefficient
+from jelicit.bliss._posterior.convergence import MAX_RHAT
+from jelicit.bliss._posterior.sampled import Sampled
 
 
-def to_dict(post: BlissPosterior) -> dict[str, Any]:
+def to_dict(post: Sampled) -> dict[str, Any]:
     """Every estimator, and the record of the fit."""
     record, diagnostics = post.record, post.diagnostics
     return {
@@ -34,11 +35,9 @@ def to_dict(post: BlissPosterior) -> dict[str, Any]:
     }
 
 
-def to_text(post: BlissPosterior) -> str:
+def to_text(post: Sampled) -> str:
     """A screenful for a terminal."""
-    import pandas as pd
-
-    record, found = post.record, to_dict(post)
+    record = post.record
     lines = [
         f"Bliss {record.stage}: {record.n_observed:,} curves, {post.layout.n_points:,} grid "
         f"points, {record.prior} prior",
@@ -47,25 +46,16 @@ def to_text(post: BlissPosterior) -> str:
     if record.n_gaps:
         lines.append(f"Missing points inside curves, interpolated: {record.n_gaps:,}")
 
-    def table(rows: list[dict[str, Any]]) -> str:
-        return pd.DataFrame(rows).to_string(index=False, float_format="{:.4g}".format)
-
     for name, beta in post.coefficients.items():
-        lines += ["", f"{name}: {_count_line(beta, record.count_is_fixed)}"]
-        support = [_support_row(beta, *interval) for interval in beta.support()]
-        lines.append(table(support) if support else "No grid point has P(β ≠ 0) ≥ 0.5.")
-    estimates = [("sigma", found["sigma"]), ("intercept", found["intercept"])]
-    rows = [
-        {"": name, "median": value["median"], "2.5%": value["lower"], "97.5%": value["upper"]}
-        for name, value in [*estimates, *found["scalars"].items()]
-    ]
-    lines += ["", table(rows)]
+        lines += ["", f"{name}: {count_line(beta, record.count_is_fixed)}"]
+        lines.append(table_text(support_rows(beta), 5) or "No grid point has P(β ≠ 0) ≥ 0.5.")
+    lines += ["", table_text(parameter_rows(post))]
     if record.experts:
-        lines += ["", f"Experts ({record.weighting} weights)", table(found["experts"])]
+        lines += ["", f"Experts ({record.weighting} weights)", table_text(expert_rows(post))]
     return "\n".join(lines)
 
 
-def convergence_line(post: BlissPosterior) -> str:
+def convergence_line(post: Sampled) -> str:
     """One sentence on whether the results can be trusted."""
     diagnostics = post.diagnostics
     figures = (
@@ -100,21 +90,40 @@ def _coefficient(beta: Coefficient) -> dict[str, Any]:
     return {"support": beta.support(), **{name: array.tolist() for name, array in arrays.items()}}
 
 
-def _count_line(beta: Coefficient, fixed: bool) -> str:
+def count_line(beta: Coefficient, fixed: bool) -> str:
+    """The likely numbers of intervals."""
     chances = beta.count_probability
     if fixed:
         return f"K = {chances.argmax()} intervals (fixed)"
     likely = ", ".join(f"{k} ({chance:.0%})" for k, chance in enumerate(chances) if chance >= 0.05)
     full = "; β may need more, so consider a higher max_intervals" if chances[-1] > 0.5 else ""
-    return f"number of intervals {likely}{full}"
+    return f"Likely numbers of intervals: {likely}{full}"
 
 
-def _support_row(beta: Coefficient, first: float, last: float) -> dict[str, Any]:
-    inside = (beta.grid >= first) & (beta.grid <= last)
-    return {
-        "support from": f"{first:g}",
-        "to": f"{last:g}",
-        "least β": beta.mean[inside].min(),
-        "greatest β": beta.mean[inside].max(),
-        "peak P(β ≠ 0)": f"{beta.support_probability[inside].max():.2f}",
-    }
+def support_rows(beta: Coefficient) -> list[dict[str, float]]:
+    """A row for each interval on which P(β ≠ 0) is at least 0.5."""
+    rows = []
+    for first, last in beta.support():
+        inside = (beta.grid >= first) & (beta.grid <= last)
+        mean, peak = beta.mean[inside], round(beta.support_probability[inside].max(), 2)
+        row = {"Support from": first, "To": last, "Least β": mean.min(), "Greatest β": mean.max()}
+        rows.append(row | {"Peak P(β ≠ 0)": peak})
+    return rows
+
+
+def parameter_rows(post: Sampled) -> list[dict[str, Any]]:
+    """σ, the intercept and each scalar's coefficient."""
+    draws = [("σ", post.sigma_draws), ("Intercept", post.intercept_draws)]
+    draws += zip(post.scalar_names, np.moveaxis(post.scalar_draws, -1, 0), strict=True)
+    headings = ("Median", "2.5%", "97.5%")
+    return [
+        {"Parameter": name, **dict(zip(headings, _estimate(x).values(), strict=True))}
+        for name, x in draws
+    ]
+
+
+def expert_rows(post: Sampled) -> list[dict[str, Any]]:
+    """Each expert's weight, in observed curves, and its share of all the weight."""
+    headings = ("Expert", "Curves", "Mean certainty", "Weight", "Share")
+    rows = ((*one, one.weight / (post.record.total_weight or 1.0)) for one in post.record.experts)
+    return [dict(zip(headings, row, strict=True)) for row in rows]

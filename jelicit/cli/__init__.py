@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from jelicit._errors import JelicitError
+from jelicit._core.errors import JelicitError
 from jelicit.cli import bliss, dirichlet, fit, predict, read, study
 from jelicit.cli._output import Exit, tell
 from jelicit.cli._process import prepare_process

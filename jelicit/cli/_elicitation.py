@@ -1,42 +1,23 @@
-"""What `jelicit dirichlet` and `jelicit fit` share: labels, weights, progress and failures."""
+"""What `jelicit dirichlet` and `jelicit fit` share: weights, the report and the exit status."""
 
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Annotated, Any, TypeVar
+import functools
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from jelicit._errors import JelicitError
-from jelicit.cli._options import Names
-from jelicit.cli._output import Exit, Record, tell_all
+import jelicit as je
+from jelicit._core.errors import JelicitError
+from jelicit.cli._options import NameList
+from jelicit.cli._output import Exit, Record, source_facts, tell_all, without_folder
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from jelicit._workflow.panels import Survey
+
 Weights = Annotated[
-    Names, Parameter(help="The experts' weights in the pool, such as A=2,B=1. Equal by default.")
+    NameList, Parameter(help="The experts' weights in the pool, such as A=2,B=1. Equal by default.")
 ]
-DETAILED_UP_TO = 3
-_BATCH = 4096
-
-
-def labels(source: Any, *names: str) -> dict[str, str | None]:
-    """A label that the table lacks is null."""
-    return {name: getattr(source, name) or None for name in names}
-
-
-def title(record: Record, *names: str) -> str:
-    return ", ".join(record[name] for name in names if record.get(name))
-
-
-def batches(groups: Iterable[Sequence[T]], total: int) -> Iterator[Sequence[T]]:
-    """Each group in pieces, with a progress bar if they take long."""
-    from tqdm import tqdm
-
-    quiet = not sys.stderr.isatty()
-    with tqdm(total=total, unit=" fits", delay=1, leave=False, disable=quiet) as bar:
-        for group in groups:
-            for start in range(0, len(group), _BATCH):
-                yield (piece := group[start : start + _BATCH])
-                bar.update(len(piece))
 
 
 def expert_weights(
@@ -63,9 +44,15 @@ def expert_weights(
     return named
 
 
-def conclude(records: Sequence[Record], notes: Iterable[str], faulty: bool) -> Exit:
+def write_page(survey: "Survey[Any]", report: Path | None, file: Path, reading: Record) -> None:
+    if report:
+        shared = survey.reworded(functools.partial(without_folder, file))
+        je.report.write_report(shared, report, source=source_facts(file, reading, survey.notes))
+
+
+def conclude(survey: "Survey[Any]") -> Exit:
     """Name each failure. An answer that is well written and says too little is only a finding."""
-    tell_all(notes)
-    tell_all(record["error"] for record in records)
-    nothing = all(record["error"] for record in records)
-    return Exit.BAD_INPUT if faulty or nothing else Exit.OK
+    tell_all(survey.notes)
+    tell_all(survey.reasons)
+    faulty = any(member.faulty for member in survey.members)
+    return Exit.BAD_INPUT if faulty or not survey.fitted else Exit.OK

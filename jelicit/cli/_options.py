@@ -24,8 +24,8 @@ def _numbers(_: object, tokens: Sequence[Token]) -> tuple[float, ...]:
         raise ValueError("Give numbers separated by commas, such as 0.05,0.5,0.95.") from None
 
 
-Names = Annotated[tuple[str, ...] | None, Parameter(converter=_names)]
-Numbers = Annotated[
+NameList = Annotated[tuple[str, ...] | None, Parameter(converter=_names)]
+NumberList = Annotated[
     tuple[float, ...] | None, Parameter(converter=_numbers, allow_leading_hyphen=True)
 ]
 Flag = Annotated[bool, Parameter(show_default=False)]
@@ -37,7 +37,7 @@ Report = Annotated[
 ]
 
 
-class Options:
+class Flags:
     def given(self) -> dict[str, Any]:
         """The options that the user set, as keyword arguments. The library has the defaults."""
         return {name: value for name, value in vars(self).items() if value is not None}
@@ -45,103 +45,60 @@ class Options:
 
 @Parameter(name="*", group=READING)
 @dataclass(frozen=True, kw_only=True)
-class TableOptions(Options):
-    """
-    Parameters
-    ----------
-    sheet
-        The sheet of a workbook that holds several tables.
-    encoding
-        The text's encoding, if not UTF-8, UTF-16 or Windows-1252.
-    decimal
-        The decimal mark, where the numbers leave it in doubt.
-    """
-
+class TableFlags(Flags):
     sheet: str | None = None
+    """The sheet of a workbook that holds several tables."""
     encoding: str | None = None
+    """The text's encoding, if not UTF-8, UTF-16 or Windows-1252."""
     decimal: Literal[".", ","] | None = None
+    """The decimal mark, where the numbers leave it in doubt."""
 
 
 @Parameter(name="*", group=READING)
 @dataclass(frozen=True, kw_only=True)
-class JudgementOptions(TableOptions):
-    """
-    Parameters
-    ----------
-    probs
-        The probabilities of columns that do not state them, such as 0.05,0.5,0.95.
-    values
-        The columns that hold the judgements, in the order of --probs.
-    expert
-        The column of experts.
-    set
-        The column that tells sets, or questions, apart.
-    category
-        The column of categories, or quantities.
-    round
-        The column of rounds.
-    allow_missing
-        Fit what remains of an answer with empty cells, even under three numbers.
-    """
-
-    probs: Numbers = None
-    values: Names = None
+class JudgementFlags(TableFlags):
+    probs: NumberList = None
+    """The probabilities of columns that do not state them, such as 0.05,0.5,0.95."""
+    values: NameList = None
+    """The columns that hold the judgements, in the order of --probs."""
     expert: str | None = None
+    """The column of experts."""
     set: str | None = None
+    """The column that tells sets, or questions, apart."""
     category: str | None = None
+    """The column of categories, or quantities."""
     round: str | None = None
+    """The column of rounds."""
     allow_missing: Flag = False
+    """Fit what remains of an answer with empty cells, even under three numbers."""
 
 
 @Parameter(name="*", group=READING)
 @dataclass(frozen=True, kw_only=True)
-class ProportionOptions(JudgementOptions):
-    """
-    Parameters
-    ----------
-    scale
-        How proportions are written. By default each set as a whole shows it.
-    """
-
+class ProportionFlags(JudgementFlags):
     scale: Literal["fraction", "percent"] | None = None
+    """How proportions are written. By default each set as a whole shows it."""
 
 
 @Parameter(name="*", group=READING)
 @dataclass(frozen=True, kw_only=True)
-class NewCurveOptions(TableOptions):
-    """
-    Parameters
-    ----------
-    response
-        The response's column, if not y. For .npy, its number from 1, or another .npy file.
-    id
-        The column that identifies each curve.
-    grid
-        FIRST,LAST of an even grid, or every grid value, in place of the headers.
-    prefix
-        What the curve's headers start with, where the table holds several curves.
-    time
-        The column of grid values in a long table.
-    value
-        The column of the curve's values in a long table.
-    """
-
+class NewCurveFlags(TableFlags):
     response: str | None = None
+    """The response's column, if not y. For .npy, its number from 1, or another .npy file."""
     id: str | None = None
-    grid: Numbers = None
+    """The column that identifies each curve."""
+    grid: NumberList = None
+    """FIRST,LAST of an even grid, or every grid value, in place of the headers."""
     prefix: str | None = None
+    """What the curve's headers start with, where the table holds several curves."""
     time: str | None = None
+    """The column of grid values in a long table."""
     value: str | None = None
+    """The column of the curve's values in a long table."""
 
 
 @Parameter(name="*", group=READING)
 @dataclass(frozen=True, kw_only=True)
-class CurveOptions(NewCurveOptions):
-    """
-    Parameters
-    ----------
-    scalars
-        The columns of scalar covariates, separated by commas.
-    """
-
-    scalars: Names = None
+class CurveFlags(NewCurveFlags):
+    scalars: NameList = None
+    """The columns of scalar covariates, separated by commas."""

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from jelicit._errors import JelicitError
+from jelicit._core.errors import JelicitError
 from jelicit.cli._options import Flag
 from jelicit.cli._output import tell
 from jelicit.cli._process import computing

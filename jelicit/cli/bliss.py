@@ -10,8 +10,9 @@ from cyclopts import Group, Parameter
 
 import jelicit as je
 from jelicit import readers
-from jelicit._errors import JelicitError
-from jelicit.cli._options import CurveOptions, Json, Options, Report
+from jelicit._core.errors import JelicitError
+from jelicit.bliss.limits import check_size
+from jelicit.cli._options import CurveFlags, Flags, Json, Report
 from jelicit.cli._output import Exit, check_outputs, print_json, source_facts, tell, tell_all
 from jelicit.cli._process import computing
 
@@ -20,64 +21,40 @@ _PLOTTED_ROWS = 2000
 
 @Parameter(name="*", group=Group("The model", sort_key=1))
 @dataclass(frozen=True, kw_only=True)
-class Model(Options):
-    """
-    Parameters
-    ----------
-    n_intervals
-        The number of intervals, or auto (the default) to average over it.
-    max_intervals
-        The most intervals under auto.
-    prior
-        adaptive (the default) learns the scale of the steps; published is that of R bliss.
-    weighting
-        How pseudo-data are weighed; capped by default.
-    seed
-        The same seed gives the same draws.
-    chains
-        The number of chains.
-    min_ess
-        The effective sample size to reach.
-    max_draws
-        The iterations of each chain after which to give up.
-    """
-
+class Model(Flags):
     n_intervals: int | Literal["auto"] | None = None
+    """The number of intervals, or auto (the default) to average over it."""
     max_intervals: int | None = None
+    """The most intervals under auto."""
     prior: Literal["adaptive", "published"] | None = None
+    """adaptive (the default) learns the scale of the steps; published is that of R bliss."""
     weighting: Literal["capped", "tuned", "naive"] | None = None
+    """How pseudo-data are weighed; capped by default."""
     seed: int | None = None
+    """The same seed gives the same draws."""
     chains: int | None = None
+    """The number of chains."""
     min_ess: int | None = None
+    """The effective sample size to reach."""
     max_draws: int | None = None
+    """The iterations of each chain after which to give up."""
 
 
 @Parameter(name="*", group=Group("Experts", sort_key=0))
 @dataclass(frozen=True, kw_only=True)
-class Panel:
-    """
-    Parameters
-    ----------
-    experts
-        A file of pseudo-data: curves and responses, with columns expert and certainty.
-    dependence
-        A file of the experts' dependence, or one number from 0 to 1 for every pair.
-    expert
-        The pseudo-data's column of experts.
-    certainty
-        The pseudo-data's column of certainties.
-    experts_sheet
-        The sheet of the pseudo-data, in a workbook.
-    dependence_sheet
-        The sheet of the dependence, in a workbook.
-    """
-
+class ExpertFlags:
     experts: Path | None = None
+    """A file of pseudo-data: curves and responses, with columns expert and certainty."""
     dependence: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """A file of the experts' dependence, or one number from 0 to 1 for every pair."""
     expert: str | None = None
+    """The pseudo-data's column of experts."""
     certainty: str | None = None
+    """The pseudo-data's column of certainties."""
     experts_sheet: str | None = None
+    """The sheet of the pseudo-data, in a workbook."""
     dependence_sheet: str | None = None
+    """The sheet of the dependence, in a workbook."""
 
 
 def bliss(
@@ -87,9 +64,9 @@ def bliss(
     json: Json = False,
     out: Path | None = None,
     report: Report = None,
-    panel: Panel | None = None,
+    panel: ExpertFlags | None = None,
     model: Model | None = None,
-    options: CurveOptions | None = None,
+    options: CurveFlags | None = None,
 ) -> int:
     """Find which parts of a curve explain a response.
 
@@ -100,7 +77,7 @@ def bliss(
     out
         Save the fit in this NetCDF file, for `jelicit predict`.
     """
-    panel, options = panel or Panel(), options or CurveOptions()
+    panel, options = panel or ExpertFlags(), options or CurveFlags()
     check_outputs(out, report, file, panel.experts, panel.dependence, options.response)
     with computing():
         stream = readers.open_curves(file, **options.given())
@@ -124,20 +101,23 @@ def bliss(
         if out:
             post.save(out)
         if report:
-            from jelicit.report._bliss import page_of
-
             observed = [part[:_PLOTTED_ROWS] for part in first] if post.rows is None else None
             source = source_facts(file, options.given(), stream.notes) | _panel_facts(panel)
-            page_of(result, "t", stream.response or "response", observed, source).write(report)
+            response = stream.response or "response"
+            je.report.write_report(
+                result, report, response=response, observed=observed, source=source
+            )
     finally:
         (print_json if json else print)(findings)
     if post.converged:
         return Exit.OK
-    tell("The chains did not converge, so do not rely on this fit; raise --max-draws.")
+    from jelicit._workflow.findings import UNRELIABLE
+
+    tell(f"{UNRELIABLE} Raise --max-draws.")
     return Exit.NOT_CONVERGED
 
 
-def _panel_facts(panel: Panel) -> dict[str, str | None]:
+def _panel_facts(panel: ExpertFlags) -> dict[str, str | None]:
     return {
         "Pseudo-data": panel.experts and panel.experts.name,
         "Dependence": panel.dependence and Path(panel.dependence).name,
@@ -145,8 +125,6 @@ def _panel_facts(panel: Panel) -> dict[str, str | None]:
 
 
 def _check_grid_size(file: Path, points: int) -> None:
-    from jelicit.bliss.layout import check_size
-
     try:
         check_size([points])
     except JelicitError as error:
@@ -154,34 +132,23 @@ def _check_grid_size(file: Path, points: int) -> None:
 
 
 def _read_panel(
-    panel: Panel, stream: "readers.CurveStream", options: CurveOptions
+    panel: ExpertFlags, stream: "readers.CurveStream", options: CurveFlags
 ) -> dict[str, Any]:
     if panel.experts is None:
-        if panel != Panel():
+        if panel != ExpertFlags():
             raise JelicitError("The options about experts need their pseudo-data; give --experts.")
         return {}
-    encoding, decimal = options.encoding, options.decimal
-    experts = readers.read_pseudo_data(
-        panel.experts,
-        like=stream,
-        expert=panel.expert,
-        certainty=panel.certainty,
-        sheet=panel.experts_sheet,
-        encoding=encoding,
-        decimal=decimal,
-    )
+    text: dict[str, Any] = {"encoding": options.encoding, "decimal": options.decimal}
+    given: dict[str, Any] = {"expert": panel.expert, "certainty": panel.certainty, **text}
+    sheet = panel.experts_sheet
+    experts = readers.read_pseudo_data(panel.experts, like=stream, sheet=sheet, **given)
     if panel.dependence is None:
         return {"experts": experts}
     try:
         dependence = float(panel.dependence)
     except ValueError:
-        dependence = readers.read_dependence(
-            panel.dependence,
-            experts,
-            sheet=panel.dependence_sheet,
-            encoding=encoding,
-            decimal=decimal,
-        )
+        sheet = panel.dependence_sheet
+        dependence = readers.read_dependence(panel.dependence, experts, sheet=sheet, **text)
     else:
         if not 0 <= dependence <= 1:
             raise JelicitError(f"--dependence is {dependence:g}; give a number from 0 to 1.")

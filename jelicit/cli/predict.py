@@ -3,23 +3,15 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import jelicit as je
 from jelicit import readers
-from jelicit._errors import JelicitError
-from jelicit.cli._options import Json, NewCurveOptions, Report
-from jelicit.cli._output import (
-    Exit,
-    Record,
-    check_outputs,
-    print_json,
-    print_table,
-    source_facts,
-    tell,
-    tell_all,
-    write_csv,
-)
+from jelicit._core.errors import JelicitError
+from jelicit._core.storage import write_csv
+from jelicit._core.text import DataFrame, table_text
+from jelicit.cli import _output
+from jelicit.cli._options import Json, NewCurveFlags, Report
+from jelicit.cli._output import Exit, Record, print_json, source_facts, tell, tell_all
 from jelicit.cli._process import computing
 
 
@@ -32,7 +24,7 @@ def predict(
     json: Json = False,
     out: Path | None = None,
     report: Report = None,
-    options: NewCurveOptions | None = None,
+    options: NewCurveFlags | None = None,
 ) -> int:
     """Predict the responses to new curves, with intervals.
 
@@ -47,12 +39,12 @@ def predict(
     out
         Write the predictions to this CSV file, in place of the table.
     """
-    check_outputs(out, report, fit, file)
+    _output.check_outputs(out, report, fit, file)
     if not 0 < level < 1:
         raise JelicitError(f"--level is {level:g}; give a probability such as 0.95.")
     with computing():
         post = _load_fit(fit)
-        given = (options or NewCurveOptions()).given()
+        given = (options or NewCurveFlags()).given()
         stream = readers.open_curves(file, with_response=False, scalars=post.scalar_names, **given)
         stream.check_grid_against(post.grid.astype("float64"))
         tell_all(stream.notes)
@@ -60,17 +52,19 @@ def predict(
     if out:
         write_csv(_records(parts), out)
     if report:
-        from jelicit.report._bliss import predictions_page
+        from jelicit.report.bliss import predictions_page
 
         source = source_facts(file, given, stream.notes) | {"Fit": fit.name}
         predictions_page(post, _records(parts), level, source).write(report)
     if json:
         print_json(list(_records(parts)))
     elif not out:
-        print_table(list(_records(parts)), figures=6)
+        print(table_text(list(_records(parts)), figures=6))
     if post.converged:
         return Exit.OK
-    tell(f"{fit} did not converge, so do not rely on these predictions; fit it again.")
+    from jelicit._workflow.findings import UNRELIABLE
+
+    tell(f"{fit}: {UNRELIABLE} Fit it again.")
     return Exit.NOT_CONVERGED
 
 
@@ -85,7 +79,7 @@ def _load_fit(path: Path) -> "je.BlissPosterior":
 
 def _predictions(
     post: "je.BlissPosterior", stream: "readers.CurveStream", level: float, file: Path
-) -> Iterator[tuple[list[str] | None, Any]]:
+) -> Iterator[tuple[list[str] | None, DataFrame]]:
     from tqdm import tqdm
 
     with tqdm(unit=" curves", delay=1, leave=False, disable=not sys.stderr.isatty()) as bar:
@@ -97,7 +91,7 @@ def _predictions(
             bar.update(len(batch.x))
 
 
-def _records(parts: list[tuple[list[str] | None, Any]]) -> Iterator[Record]:
+def _records(parts: list[tuple[list[str] | None, DataFrame]]) -> Iterator[Record]:
     done = 0
     for ids, frame in parts:
         for index, record in enumerate(frame.to_dict("records")):

@@ -7,44 +7,36 @@ from typing import Any
 from cyclopts import App
 
 from jelicit import readers
-from jelicit.cli._options import (
-    CurveOptions,
-    Json,
-    JudgementOptions,
-    ProportionOptions,
-    TableOptions,
-)
-from jelicit.cli._output import Exit, Record, print_json, print_table, tell_all
-from jelicit.report._values import shown
+from jelicit._core.text import shown, table_text
+from jelicit.cli._options import CurveFlags, Json, JudgementFlags, ProportionFlags, TableFlags
+from jelicit.cli._output import Exit, Record, print_json, tell_all
 
 app = App(name="read", help="Show how a file is read, without fitting anything.", sort_key=9)
 _ROWS_SHOWN = 10
 
 
 @app.command
-def judgements(
-    file: Path, /, *, json: Json = False, options: JudgementOptions | None = None
-) -> int:
+def judgements(file: Path, /, *, json: Json = False, options: JudgementFlags | None = None) -> int:
     """Judgements, as `jelicit fit` reads them."""
-    table = readers.read_judgements(file, errors="keep", **(options or JudgementOptions()).given())
+    table = readers.read_judgements(file, errors="keep", **(options or JudgementFlags()).given())
     return _show_answers(table.answers, table.answers, table.notes, json)
 
 
 @app.command
 def proportions(
-    file: Path, /, *, json: Json = False, options: ProportionOptions | None = None
+    file: Path, /, *, json: Json = False, options: ProportionFlags | None = None
 ) -> int:
     """Sets of proportions, as `jelicit dirichlet` reads them."""
-    given = (options or ProportionOptions()).given()
+    given = (options or ProportionFlags()).given()
     table = readers.read_proportions(file, errors="keep", **given)
     answers = [answer for found in table.sets if not found.problem for answer in found.answers]
     return _show_answers(answers, table.sets, table.notes, json)
 
 
 @app.command
-def curves(file: Path, /, *, json: Json = False, options: CurveOptions | None = None) -> None:
+def curves(file: Path, /, *, json: Json = False, options: CurveFlags | None = None) -> None:
     """Curves and responses, as `jelicit bliss` reads them. The whole file is checked."""
-    stream = readers.open_curves(file, **(options or CurveOptions()).given())
+    stream = readers.open_curves(file, **(options or CurveFlags()).given())
     rows, count = [], 0
     for batch in stream:
         for index in range(min(len(batch.x), _ROWS_SHOWN - len(rows))):
@@ -56,9 +48,9 @@ def curves(file: Path, /, *, json: Json = False, options: CurveOptions | None = 
 
 
 @app.command
-def pseudo_data(file: Path, /, *, json: Json = False, options: CurveOptions | None = None) -> None:
+def pseudo_data(file: Path, /, *, json: Json = False, options: CurveFlags | None = None) -> None:
     """Pseudo-data, as `jelicit bliss --experts` reads them."""
-    experts = readers.read_pseudo_data(file, **(options or CurveOptions()).given())
+    experts = readers.read_pseudo_data(file, **(options or CurveFlags()).given())
     rows = [
         {"expert": expert.name, "certainty": certainty, **_curve(expert, index)}
         for expert in experts
@@ -69,15 +61,15 @@ def pseudo_data(file: Path, /, *, json: Json = False, options: CurveOptions | No
 
 @app.command
 def dependence(
-    file: Path, /, *experts: str, json: Json = False, options: TableOptions | None = None
+    file: Path, /, *experts: str, json: Json = False, options: TableFlags | None = None
 ) -> None:
     """The dependence of the named experts, as `jelicit bliss --dependence` reads it."""
-    matrix = readers.read_dependence(file, experts, **(options or TableOptions()).given())
+    matrix = readers.read_dependence(file, experts, **(options or TableFlags()).given())
     if json:
         print_json({"experts": experts, "dependence": matrix})
     else:
         rows = zip(experts, matrix, strict=True)
-        print_table([{"": name, **dict(zip(experts, row, strict=True))} for name, row in rows])
+        print(table_text([{"": x, **dict(zip(experts, row, strict=True))} for x, row in rows]))
 
 
 def _show_answers(
@@ -85,7 +77,7 @@ def _show_answers(
 ) -> int:
     fields = ("expert", "set", "category", "round", "values", "probs", "lower", "upper")
     rows = [{name: getattr(a, name) for name in fields} for a in answers if not a.problem]
-    (print_json if json else print_table)(rows)
+    print_json(rows) if json else print(table_text(rows))
     tell_all([*notes, *(record.problem for record in checked)])
     return Exit.BAD_INPUT if any(record.faulty for record in checked) else Exit.OK
 
@@ -103,4 +95,4 @@ def _show_curves(rows: Sequence[Record], count: int, grid: Any, json: bool) -> N
         return
     print(f"{count:,} curves on {len(grid):,} points from {shown(grid[0])} to {shown(grid[-1])}\n")
     ends = [{**row, "x": None, "first x": row["x"][0], "last x": row["x"][-1]} for row in rows]
-    print_table(ends)
+    print(table_text(ends))

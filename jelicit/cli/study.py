@@ -2,15 +2,14 @@
 
 import sys
 from pathlib import Path
-from typing import Any
 
 import jelicit as je
-from jelicit._errors import JelicitError
+from jelicit._core.errors import JelicitError
+from jelicit._core.text import table_text
 from jelicit.cli._options import Flag, Json, Report
-from jelicit.cli._output import Exit, check_output, print_json, shown, table_text, tell
+from jelicit.cli._output import Exit, check_outputs, print_json, tell
 from jelicit.cli._process import computing
 
-_HEADLINE = ("kl", "beta_rmse")
 _MOST_ROWS = 40
 
 
@@ -52,9 +51,7 @@ def study(
             progress=sys.stderr.isatty(),
         )
     if report:
-        from jelicit.report import write_report
-
-        write_report(result, report)
+        je.report.write_report(result, report)
     if json:
         print_json(result.to_dict())
     else:
@@ -67,25 +64,21 @@ def study(
 
 def _check_report(report: Path, config: Path, out: Path) -> None:
     """The report may go into the output folder, which need not exist yet."""
-    from jelicit.study._store import OWN_NAMES
+    from jelicit.study.result import OWN_NAMES
 
     target, folder = report.resolve(), out.resolve()
     if target == folder or any(target.is_relative_to(folder / name) for name in OWN_NAMES):
         raise JelicitError(f"{report} is part of the study's output; name another file.")
     if target.parent != folder or folder.exists():
-        check_output(report, config)
+        check_outputs(None, report, config)
 
 
 def _text(result: "je.StudyResult") -> str:
     """One score, with a row for each combination of levels and a column for each rule."""
-    score = next(name for name in (*_HEADLINE, *result.scores) if name in result.scores)
-    estimates, errors = result.table(score), result.table(score, "mcse")
-    labels = estimates.index.to_frame(index=False).head(_MOST_ROWS).to_dict("records")
-    records: list[dict[Any, Any]] = []
-    for levels, values, spreads in zip(labels, estimates.values, errors.values, strict=False):
-        cells = (f"{shown(x, 3)} ({shown(s, 1)})" for x, s in zip(values, spreads, strict=True))
-        levels = {f"{name} " if name in result.rules else name: levels[name] for name in levels}
-        records.append(levels | dict(zip(result.rules, cells, strict=True)))
+    from jelicit._workflow.standings import headline_score, score_rows
+
+    score = headline_score(list(result.scores))
+    records, estimates = score_rows(result, score, _MOST_ROWS, "{} {}".format), result.table(score)
     count = result.config["replicates"]
     heading = f"{result.scores[score].description} (Monte Carlo error), {count:,} replicates each"
     more = f"...and {len(estimates) - _MOST_ROWS:,} more rows." * (len(estimates) > _MOST_ROWS)

@@ -3,7 +3,6 @@ from ._adequacy import Verdict as Verdict
 from ._adequacy import adequacy as adequacy
 from ._adequacy import simulate_judgements as simulate_judgements
 from ._adequacy import verdict_code as verdict_code
-from ._assessed import Evidence as Evidence
 from ._calibrate import Calibration as Calibration
 from ._compromise import RULES as RULES
 from ._compromise import Marginals as Marginals
@@ -15,17 +14,17 @@ from ._conditional import generalised_from_conditionals as generalised_from_cond
 from ._dirichlet import Dirichlet as Dirichlet
 from ._fit import dirichlet_from_betas as dirichlet_from_betas
 from ._fit import fit_dirichlet as fit_dirichlet
+from ._fit import fit_generalised_dirichlet as fit_generalised_dirichlet
 from ._fitted import DirichletFit as DirichletFit
+from ._fitted import GeneralisedFit as GeneralisedFit
 from ._generalised import GeneralisedDirichlet as GeneralisedDirichlet
-from ._generalised_fit import GeneralisedFit as GeneralisedFit
-from ._generalised_fit import fit_generalised_dirichlet as fit_generalised_dirichlet
 from ._generalised_search import fit_generalised as fit_generalised
 from ._generalised_search import generalised_adequacy as generalised_adequacy
+from ._generalised_search import marginal_cdf as marginal_cdf
 from ._generalised_search import sketch_generalised as sketch_generalised
 from ._pool import DirichletMixture as DirichletMixture
 from ._pool import pool_dirichlets as pool_dirichlets
 from ._prior import Prior as Prior
-from ._product import marginal_cdf as marginal_cdf
 from ._routes import RoutedDirichlet as RoutedDirichlet
 from ._routes import dirichlet_from_imaginary as dirichlet_from_imaginary
 from ._routes import dirichlet_from_interval as dirichlet_from_interval
@@ -34,3 +33,6 @@ from ._routes import dirichlet_from_predictive_mode as dirichlet_from_predictive
 from ._routes import dirichlet_from_variance as dirichlet_from_variance
 from ._search import fit_joint as fit_joint
 from ._search import search_n as search_n
+from ._verdict import Evidence as Evidence
+from .cores import Elicitation as Elicitation
+from .cores import elicit as elicit

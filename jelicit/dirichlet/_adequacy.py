@@ -1,12 +1,7 @@
-"""Whether a misfit is more than imprecision explains, as pure cores. Leading axes are a batch.
-
-An imprecise expert who is asked for the p quantile gives the one at a probability whose probit
-is off by a normal error. That error is worth `imprecision` in probability at the median, and
-less towards the tails, as √(p (1 − p)).
-"""
+"""Whether a misfit is more than imprecision explains. Pure cores; leading axes are a batch."""
 
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,10 +9,11 @@ from jax import Array
 from jax.scipy.special import gammaincc
 from jax.typing import ArrayLike
 
+from jelicit._core.tracing import Numbers
+from jelicit._judgements.imprecision import probit_sd
+from jelicit._judgements.screen import Screened
 from jelicit._numerics.beta import betainc_partials, betaincinv
-from jelicit._numerics.special import normal_cdf, normal_pdf
-from jelicit.univariate._screen import Screened
-from jelicit.univariate._starts import probit
+from jelicit._numerics.special import normal_cdf, normal_pdf, probit
 
 
 class Verdict(IntEnum):
@@ -38,7 +34,7 @@ class Adequacy(NamedTuple):
     blame: Array
 
 
-def verdict_code(mean_sum: Any, p_value: Any, level: Any = 0.05) -> Any:
+def verdict_code(mean_sum: Numbers, p_value: Numbers, level: Numbers = 0.05) -> Numbers:
     """Review if the means' sum lies outside [0.9, 1.1]; else inadequate if p ≤ level.
 
     It takes NumPy or JAX arrays.
@@ -59,9 +55,8 @@ def simulate_judgements(
     alpha = jnp.asarray(concentration)[..., None]
     alpha, probs = jnp.broadcast_arrays(alpha, probs)
     z, imprecision = probit(probs), jnp.asarray(imprecision)[..., None, None]
-    z += probit_sd(probs, z, imprecision) * jax.random.normal(
-        key, jnp.broadcast_shapes(z.shape, imprecision.shape)
-    )
+    errors = jax.random.normal(key, jnp.broadcast_shapes(z.shape, imprecision.shape))
+    z += probit_sd(probs, z, imprecision) * errors
     return betaincinv(alpha, alpha.sum(axis=-2, keepdims=True) - alpha, normal_cdf(jnp.sort(z)))
 
 
@@ -163,8 +158,3 @@ def chi_squared_tail(statistic: Array, df: Array) -> Array:
     known = jnp.isfinite(statistic)
     tail = gammaincc(jnp.maximum(df, 1) / 2, jnp.where(known, statistic, 0.0) / 2)
     return jnp.where(known, jnp.where(df > 0, tail, 1.0), jnp.nan)
-
-
-def probit_sd(probs: Array, z: Array, imprecision: ArrayLike) -> Array:
-    """The SD of the error in z, the probit of `probs`."""
-    return 2 * jnp.sqrt(probs * (1 - probs)) / normal_pdf(z) * imprecision

@@ -1,13 +1,14 @@
 """Steps III and IV of Zapata-Vázquez et al. (2014), as pure cores. Leading axes are a batch."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jelicit._core.tracing import Numbers
 from jelicit._numerics.small import in_order
-from jelicit._runtime.precision import require_float64
+from jelicit._runtime.edges import require_float64
 
 RULES = ("opt", "min", "max", "mid", "mean", "median")
 
@@ -15,12 +16,12 @@ RULES = ("opt", "min", "max", "mid", "mean", "median")
 class Marginals(NamedTuple):
     """Marginal betas as means and sizes nᵢ, shape (..., k), and r, the sum of the raw means."""
 
-    mean: Any
-    size: Any
-    mean_sum: Any
+    mean: Numbers
+    size: Numbers
+    mean_sum: Numbers
 
     @property
-    def variance(self) -> Any:
+    def variance(self) -> Numbers:
         return self.mean * (1 - self.mean) / (self.size + 1)
 
 
@@ -53,7 +54,7 @@ def compromise_n(marginals: Marginals) -> dict[str, Array]:
     }
 
 
-def criterion(marginals: Marginals, n: Any) -> Any:
+def criterion(marginals: Marginals, n: Numbers) -> Numbers:
     """F(n), the squared distance between elicited and implied SDs, for n of shape (..., q).
 
     It takes NumPy or JAX arrays.

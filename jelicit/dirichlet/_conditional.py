@@ -1,42 +1,39 @@
 """The generalised Dirichlet from conditional judgements."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jelicit.dirichlet._assessed import FromBetas
-from jelicit.dirichlet._fit import fit_marginals, refuse_scaled
+from jelicit._core.arrays import PerMember, Shape, as_labels
+from jelicit._judgements.judgements import Categories, Judgements, as_categories, as_judgements
+from jelicit._judgements.status import Fallible
+from jelicit._runtime.edges import edge
+from jelicit.dirichlet._betas import fit_marginals, refuse_scaled, set_notes, set_reason
 from jelicit.dirichlet._generalised import GeneralisedDirichlet, as_order
-from jelicit.dirichlet._prior import as_categories
-from jelicit.univariate._fitted import BetaFit
-from jelicit.univariate._judgements import Judgements, as_judgements, as_labels, broadcast
-
-if TYPE_CHECKING:
-    pass
+from jelicit.univariate import BetaFit
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class ConditionalFit(GeneralisedDirichlet, FromBetas):
+class ConditionalFit(GeneralisedDirichlet, Fallible):
     """A generalised Dirichlet whose `shares`, shape (..., k − 1), were judged directly."""
 
     shares: BetaFit
-    status: Any  # pyright: ignore[reportIncompatibleMethodOverride]
+    status: PerMember
 
-    @property
-    def _betas(self) -> BetaFit:
-        return self.shares
+    @cached_property
+    def notes(self) -> PerMember:
+        """What became of each member's answers on a limit; empty if there were none."""
+        return set_notes(self.shares, self, self.ok)
 
-    def at(self, index: Any) -> Self:
-        shares = self.shares.at((*np.index_exp[index], slice(None)))
-        return replace(self, **self._selected(index), shares=shares, status=self.status[index])
+    def _reason(self, index: Shape) -> str:
+        return set_reason(self.shares, self, self.status, index)
 
 
+@edge("the cores `screen` and `fit_family` of `jelicit.univariate`, then `GeneralisedDirichlet`")
 def generalised_from_conditionals(
     values: ArrayLike | Judgements,
     probs: ArrayLike | None = None,
-    categories: Any = None,
+    categories: Categories = None,
     *,
     experts: ArrayLike | None = None,
     weights: ArrayLike | None = None,
@@ -53,14 +50,9 @@ def generalised_from_conditionals(
         As for `fit_dirichlet`.
     """
     judgements = as_judgements(values, probs, weights=weights)
-    categories = as_categories(categories, judgements.shape[-1] + 1 if judgements.shape else 1)
+    names = as_categories(categories, judgements.shape[-1] + 1 if judgements.shape else 1)
     shares, status, shapes = refuse_scaled(fit_marginals(judgements))
-    return ConditionalFit(
-        alpha=shapes[..., 0],
-        beta=shapes[..., 1],
-        order=broadcast(as_order(None, categories), (*status.shape, len(categories)), "order"),
-        categories=categories,
-        experts=as_labels(experts, status.shape, "experts"),
-        shares=shares,
-        status=status[()],
-    ).checked()
+    experts = as_labels(experts, status.shape, "experts")
+    order = as_order(None, names, status.shape)
+    alpha, beta = np.moveaxis(shapes, -1, 0)
+    return ConditionalFit(names, experts, alpha, beta, order, shares, status[()]).checked()

@@ -1,24 +1,27 @@
 """The Dirichlet distribution as a result."""
 
-from dataclasses import dataclass
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from jelicit.dirichlet._prior import Prior, as_categories, as_shapes, listed, log_gamma_draws
-from jelicit.univariate._code import require_single
-from jelicit.univariate._judgements import Floats, as_labels
+from jelicit._core.arrays import Floats, PerMember, Shape, as_labels
+from jelicit._core.tracing import Chance, Numbers, is_traced, namespace, special
+from jelicit._judgements.exports import InNumPyro, literal, require_exportable
+from jelicit._judgements.judgements import Categories, as_categories
+from jelicit._numerics.dirichlet import dirichlet_logpdf, log_beta
+from jelicit._numerics.standard import TWINS
+from jelicit.dirichlet._prior import Prior, as_shapes, brief
 
 
-@dataclass(frozen=True, init=False, repr=False, eq=False)
 class Dirichlet(Prior):
     """A Dirichlet distribution, or a batch of them. See `Prior` for its methods.
 
     Parameters
     ----------
     concentration : array_like, shape (..., k)
-    categories : sequence of str, optional
     experts : array_like of str, shape (...), optional
 
     Examples
@@ -28,11 +31,12 @@ class Dirichlet(Prior):
     """
 
     concentration: Floats
-    categories: tuple[str, ...]
-    experts: NDArray[np.str_] | None
 
     def __init__(
-        self, concentration: ArrayLike, categories: Any = None, experts: Any = None
+        self,
+        concentration: ArrayLike,
+        categories: Categories = None,
+        experts: ArrayLike | None = None,
     ) -> None:
         concentration = as_shapes(concentration, "concentration")
         vars(self).update(
@@ -42,7 +46,11 @@ class Dirichlet(Prior):
         )
 
     @property
-    def n(self) -> Any:
+    def shape(self) -> Shape:
+        return self.concentration.shape[:-1]
+
+    @property
+    def n(self) -> PerMember:
         """The equivalent sample size."""
         return self.concentration.sum(axis=-1)
 
@@ -58,34 +66,26 @@ class Dirichlet(Prior):
     @property
     def sd(self) -> Floats:
         total = self.concentration.sum(axis=-1, keepdims=True)
-        return np.sqrt(self.mean * (1 - self.mean) / (total + 1))
+        return (self.mean * (1 - self.mean) / (total + 1)) ** 0.5
 
     def update(self, counts: ArrayLike) -> "Dirichlet":
         """The posterior after multinomial counts: shape (..., k), or a mapping by category."""
         posterior = self.concentration + self._counts(counts)
         return Dirichlet(posterior, self.categories, self._experts_for(posterior.shape[:-1]))
 
-    def at(self, index: Any) -> "Dirichlet":
-        """Select from the batch."""
-        experts = None if self.experts is None else self.experts[index]
-        return Dirichlet(self.concentration[*np.index_exp[index], :], self.categories, experts)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.at(index)
-
     def _marginal_shapes(self) -> tuple[Floats, Floats]:
         alpha = self.concentration[..., None]
         return alpha, alpha.sum(axis=-2, keepdims=True) - alpha
 
-    def _cdf(self, x: Floats) -> Floats:
-        from scipy.special import betainc
+    def _cdf(self, x: Floats) -> Numbers:
+        if namespace(x) is jnp:
+            return TWINS["beta"].cdf(x, *self._marginal_shapes(), 0.0, 1.0)
+        return special().betainc(*self._marginal_shapes(), x.clip(0.0, 1.0))
 
-        return betainc(*self._marginal_shapes(), x)
-
-    def _quantile(self, p: Floats) -> Floats:
-        from scipy.special import betaincinv
-
-        return betaincinv(*self._marginal_shapes(), p)
+    def _quantile(self, p: Floats) -> Numbers:
+        if namespace(p) is jnp:
+            return TWINS["beta"].ppf(p, *self._marginal_shapes(), 0.0, 1.0)
+        return special().betaincinv(*self._marginal_shapes(), p)
 
     def _logpdf(self, proportions: Floats) -> Floats:
         return dirichlet_logpdf(self.concentration, proportions)
@@ -93,35 +93,33 @@ class Dirichlet(Prior):
     def _log_evidence(self, counts: Floats) -> Floats:
         return log_beta(self.concentration + counts) - log_beta(self.concentration)
 
-    def _sample(self, rng: np.random.Generator, size: int) -> Floats:
-        from scipy.special import softmax
+    def _sample(self, chance: Chance, size: int) -> Numbers:
+        shape = (*self.shape, size, len(self.categories))
+        logs = chance.log_gamma(self.concentration[..., None, :], shape)
+        return (jax.nn if is_traced(logs) else special()).softmax(logs, axis=-1)
 
-        return softmax(log_gamma_draws(rng, self.concentration, size), axis=-1)
-
-    def _columns(self) -> dict[str, Any]:
+    def _columns(self) -> dict[str, Floats]:
         return {"concentration": self.concentration} | super()._columns()
+
+    def _stan(self, name: str) -> str:
+        return f"{name} ~ dirichlet([{literal(*self.concentration)}]');"
+
+    def _pymc(self, name: str) -> str:
+        return f'{name} = pm.Dirichlet("{name}", a=[{literal(*self.concentration)}])'
+
+    def to_numpyro(self) -> InNumPyro:
+        import numpyro.distributions as dist
+
+        require_exportable((), self.concentration)
+        return dist.Dirichlet(jnp.asarray(self.concentration))
 
     def to_scipy(self) -> Any:
         from scipy import stats
 
-        require_single(self.shape, self.concentration)
+        require_exportable(self.shape, self.concentration)
         return stats.dirichlet(self.concentration)
 
     def __repr__(self) -> str:
         if self.shape:
             return f"Dirichlet(batch of shape {self.shape}, {len(self.categories)} categories)"
-        return f"Dirichlet({listed(self.concentration)})"
-
-
-def log_beta(concentration: Floats) -> Floats:
-    """The log of the multivariate beta function."""
-    from scipy.special import gammaln
-
-    return gammaln(concentration).sum(axis=-1) - gammaln(concentration.sum(axis=-1))
-
-
-def dirichlet_logpdf(concentration: Floats, proportions: Floats) -> Floats:
-    """The Dirichlet's log density."""
-    from scipy.special import xlogy
-
-    return xlogy(concentration - 1, proportions).sum(axis=-1) - log_beta(concentration)
+        return f"Dirichlet({brief(self.concentration)})"

@@ -1,45 +1,33 @@
 """The edges of the Dirichlet method: steps II to V of Zapata-Vázquez et al. (2014)."""
 
-from dataclasses import replace
-from numbers import Real
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from numpy.typing import ArrayLike
 
-from jelicit._errors import JelicitError
+from jelicit._core.arrays import as_labels, as_level, as_rows, as_shaped, broadcast
+from jelicit._core.errors import JelicitError
+from jelicit._core.tracing import special
+from jelicit._judgements.imprecision import as_imprecision
+from jelicit._judgements.judgements import Categories, Judgements, as_categories, as_judgements
+from jelicit._judgements.status import Status
 from jelicit._numerics.solver import Optimizer
-from jelicit._runtime.fusion import one_core_jit
-from jelicit.dirichlet._adequacy import Adequacy, adequacy
-from jelicit.dirichlet._assessed import Evidence
-from jelicit.dirichlet._compromise import RULES, Marginals, adjust_marginals, compromise_n
-from jelicit.dirichlet._fitted import DirichletFit
-from jelicit.dirichlet._prior import as_categories
-from jelicit.dirichlet._search import SEARCHES
-from jelicit.univariate._batch import map_screened, with_rounding
-from jelicit.univariate._fit import fit_families, on_unit_interval
-from jelicit.univariate._fitted import BetaFit
-from jelicit.univariate._judgements import (
-    Floats,
-    Judgements,
-    as_floats,
-    as_judgements,
-    as_labels,
-    broadcast,
-)
-from jelicit.univariate._screen import Screened
-from jelicit.univariate._status import Status
-
-_SEARCHES = {rule: one_core_jit(search, static_argnums=2) for rule, search in SEARCHES.items()}
-MAX_JOINT_CATEGORIES = 30
+from jelicit._runtime.edges import edge
+from jelicit.dirichlet._betas import fit_marginals, reconcile_betas, refuse_scaled
+from jelicit.dirichlet._compromise import RULES
+from jelicit.dirichlet._fitted import DirichletFit, GeneralisedFit
+from jelicit.dirichlet._generalised import Order
+from jelicit.dirichlet._orders import GENERALISED_CORES
+from jelicit.dirichlet._verdict import Evidence
+from jelicit.dirichlet.cores import choose, read_rule
+from jelicit.univariate import BetaFit
 
 
+@edge("the core `jelicit.dirichlet.elicit`")
 def fit_dirichlet(
     values: ArrayLike | Judgements,
     probs: ArrayLike | None = None,
-    categories: Any = None,
+    categories: Categories = None,
     n: str | ArrayLike = "opt",
     *,
     experts: ArrayLike | None = None,
@@ -59,7 +47,6 @@ def fit_dirichlet(
     values, probs : array_like, shape (..., k, m)
         The judgements P(proportion ≤ value) = prob, or a `Judgements`. Leading axes are a batch
         of experts. Values lie between 0 and 1.
-    categories : sequence of str, optional
     n : str or array_like
         A number, or a rule: "opt" (best matches the marginal SDs); "min" (conservative), "max",
         "mid", "mean" or "median" of the categories' own nᵢ; "judgements" (best fits all the
@@ -93,19 +80,21 @@ def fit_dirichlet(
     DirichletFit([16.62, 8.962, 4.798], n=30.382, adequate)
     """
     judgements = as_judgements(values, probs, weights=weights)
-    _require_categories(judgements.shape)
-    marginals = fit_marginals(judgements, optimizer)
-    options = (n, adjust_means, imprecision, level, optimizer)
-    return assemble(marginals, categories, experts, *options).checked()
+    categories = as_categories(categories, judgements.shape[-1] if judgements.shape else 1)
+    betas = fit_marginals(judgements, optimizer)
+    options: dict[str, Any] = {"experts": experts, "imprecision": imprecision, "level": level}
+    options |= {"categories": categories, "optimizer": optimizer}
+    return dirichlet_from_betas(betas, None, n, adjust_means, **options)
 
 
+@edge("the cores `adjust_marginals` and `compromise_n` of `jelicit.dirichlet`")
 def dirichlet_from_betas(
     alpha: ArrayLike | BetaFit,
     beta: ArrayLike | None = None,
     n: str | ArrayLike = "opt",
     adjust_means: bool = True,
     *,
-    categories: Any = None,
+    categories: Categories = None,
     experts: ArrayLike | None = None,
     imprecision: ArrayLike = 0.05,
     level: float = 0.05,
@@ -129,149 +118,61 @@ def dirichlet_from_betas(
     if isinstance(alpha, BetaFit) != (beta is None):
         raise JelicitError("Give the shapes `alpha` and `beta`, or one result of `fit_beta` alone.")
     marginals = alpha if isinstance(alpha, BetaFit) else _stated_betas(alpha, beta)
-    options = (n, adjust_means, imprecision, level, optimizer)
-    return assemble(marginals, categories, experts, *options).checked()
-
-
-def fit_marginals(judgements: Judgements, optimizer: Optimizer | None = None) -> BetaFit:
-    """Step II: a beta for each category."""
-    judgements = with_rounding(on_unit_interval(judgements), own_axes=1)
-    marginals = fit_families(judgements, ["beta"], 3.0, optimizer)[0]
-    assert isinstance(marginals, BetaFit)
-    return marginals
-
-
-def assemble(
-    marginals: BetaFit,
-    categories: Any,
-    experts: Any,
-    n: str | ArrayLike,
-    adjust_means: bool,
-    imprecision: ArrayLike,
-    level: float,
-    optimizer: Optimizer | None = None,
-) -> DirichletFit:
-    """Steps III to V, raising for no member."""
-    _require_categories(marginals.shape)
-    *batch, count = marginals.shape
-    batch = tuple(batch)
-    categories, experts = as_categories(categories, count), as_labels(experts, batch, "experts")
-    rule, stated = _read_rule(n, batch, count)
-    imprecision, level = as_imprecision(imprecision, batch), as_level(level)
-    marginals, status, shapes = refuse_scaled(marginals)
-
-    def run(screened: Screened, _lower: Any, _upper: Any, *inputs: Any) -> Any:
-        adjusted, rules, test = _compromise_and_test(screened, *inputs, bool(adjust_means))
-        search = _SEARCHES.get(rule)
-        return adjusted, rules, test, search and search(screened, adjusted, optimizer).params
-
-    adjusted, rules, test, found = map_screened(
-        run, marginals.judgements, shapes, stated, imprecision, own_axes=1, cost=count
+    batch, count = marginals.shape[:-1], marginals.shape[-1] if marginals.shape else 1
+    categories, rule = as_categories(categories, count), read_rule(n, count)
+    imprecision, level = as_imprecision(imprecision, batch), as_level(level, 0.05)
+    stated = as_shaped(n if rule == "stated" else np.nan, batch, "n")
+    if rule == "stated" and not np.all((stated > 0) & (stated < np.inf)):
+        raise JelicitError("n must be positive and finite; give such a number, or a rule's name.")
+    marginals, status, _ = refuse_scaled(marginals)
+    found, searched = reconcile_betas(
+        marginals, stated, imprecision, bool(adjust_means), rule, optimizer
     )
-    if rule in _SEARCHES:
-        chosen = found.sum(axis=-1)
-    else:
-        chosen = (
-            stated + 0 * adjusted.mean_sum if rule == "stated" else rules[..., RULES.index(rule)]
-        )
-    concentration = found if rule == "joint" else np.asarray(chosen)[..., None] * adjusted.mean
+    chosen, concentration = choose(rule, found, searched)
     status = np.where((status == Status.OK) & np.isnan(chosen), Status.NOT_CONVERGED, status)
-    test = test._replace(p_value=np.where(status == Status.OK, test.p_value, np.nan)[()])
+    test = found.test._replace(p_value=found.test.p_value + 0 * chosen)
     return DirichletFit(
         concentration=concentration,
         categories=categories,
-        experts=experts,
+        experts=as_labels(experts, batch, "experts"),
         rule=rule,
-        chosen_n=chosen[()],
-        rule_values=rules,
+        chosen_n=chosen,
+        rule_values=np.stack([found.n[name] for name in RULES], axis=-1),
         marginals=marginals,
-        adjusted_mean=adjusted.mean,
-        evidence=Evidence(
-            adjusted.mean_sum, imprecision=imprecision[()], level=level, **test._asdict()
-        ),
+        adjusted_mean=found.marginals.mean,
+        evidence=Evidence(found.marginals.mean_sum, *test, imprecision[()], level),
         status=status[()],
-    )
+    ).checked()
 
 
-def refuse_scaled(marginals: Any) -> tuple[BetaFit, Any, Floats]:
-    """Fail betas on other limits than 0 and 1. Return each set's status and its shapes too."""
-    scaled = (marginals.limits[0] != 0) | (marginals.limits[1] != 1)
-    if scaled.any():
-        marginals = replace(
-            marginals, status=np.where(scaled, Status.SCALED_BETA, marginals.status)
-        )
-    first_fault = np.argmin(marginals.ok, axis=-1)[..., None]
-    status = np.take_along_axis(marginals.status, first_fault, axis=-1)[..., 0]
-    shapes = np.where((status == Status.OK)[..., None, None], marginals.parameters, np.nan)
-    return marginals, status, shapes
-
-
-@one_core_jit
-def _compromise_and_test(
-    judgements: Screened, shapes: Array, stated: Array, imprecision: Array, adjust_means: Any
-) -> tuple[Marginals, Array, Adequacy]:
-    marginals = adjust_marginals(shapes[..., 0], shapes[..., 1], adjust_means)
-    rules = compromise_n(marginals)
-    is_stated = ~jnp.isnan(stated)
-    mean = marginals.mean / marginals.mean.sum(axis=-1, keepdims=True)
-    n = jnp.where(is_stated, stated, rules["opt"])
-    test = adequacy(judgements, mean, n, imprecision, is_stated)
-    return marginals, jnp.stack([rules[rule] for rule in RULES], axis=-1), test
-
-
-def as_imprecision(imprecision: Any, batch: tuple[int, ...]) -> Floats:
-    """The imprecision of each expert, checked."""
-    array = broadcast(as_floats(imprecision, "imprecision").copy(), batch, "imprecision")
-    if not np.all((array > 0) & (array <= 0.5)):
-        raise JelicitError(
-            "`imprecision` is an error in probability; give a number above 0 and at most 0.5, "
-            "such as 0.05."
-        )
-    return array
-
-
-def as_level(level: Any) -> float:
-    """The level of a test, checked."""
-    if not (isinstance(level, Real) and 0 < float(level) < 1):
-        raise JelicitError(f"`level` is {level!r}; give a number between 0 and 1, such as 0.05.")
-    return float(level)
-
-
-def _read_rule(n: str | ArrayLike, batch: tuple[int, ...], count: int) -> tuple[str, Floats]:
-    names = (*RULES, *_SEARCHES)
-    if isinstance(n, str):
-        if n not in names:
-            raise JelicitError(
-                f"There is no rule {n!r} for n; give a number or {', '.join(names)}."
-            )
-        if n == "joint" and count > MAX_JOINT_CATEGORIES:
-            raise JelicitError(
-                f"The joint fit takes up to {MAX_JOINT_CATEGORIES} categories; use n='judgements'."
-            )
-        return n, np.full(batch, np.nan)
-    stated = broadcast(as_floats(n, "n"), batch, "n")
-    if not np.all((stated > 0) & (stated < np.inf)):
-        raise JelicitError(
-            f"n must be positive and finite; give such a number or {', '.join(names)}."
-        )
-    return "stated", stated
-
-
-def _require_categories(shape: tuple[int, ...]) -> None:
-    as_categories(None, shape[-1] if shape else 1)
-
-
-def _stated_betas(alpha: Any, beta: Any) -> BetaFit:
-    from scipy.special import betaincinv
-
-    alpha, beta = as_floats(alpha, "alpha"), as_floats(beta, "beta")
+def _stated_betas(alpha: ArrayLike, beta: ArrayLike | None) -> BetaFit:
+    alpha, beta = as_rows(alpha, "alpha"), as_rows(beta, "beta")
     shapes = np.stack([alpha, broadcast(beta, alpha.shape, "beta")], axis=-1)
     valid = np.asarray(((shapes > 0) & (shapes < np.inf)).all(axis=-1))
     shapes = np.where(valid[..., None], shapes, np.nan)
-    quartiles = betaincinv(shapes[..., :1], shapes[..., 1:], [0.25, 0.5, 0.75])
+    quartiles = special().betaincinv(shapes[..., :1], shapes[..., 1:], [0.25, 0.5, 0.75])
     quartiles = np.clip(quartiles, 1e-290, 1 - 2**-53)
     judgements = Judgements.from_quartiles(quartiles, lower=0, upper=1)
-    status = np.where(valid, Status.OK, Status.BAD_SHAPES)
-    return BetaFit(
-        "beta", shapes, np.where(valid, 0.0, np.nan), status, 0 * status, 3.0, judgements
-    )
+    status, ssq = np.where(valid, Status.OK, Status.BAD_SHAPES), np.where(valid, 0.0, np.nan)
+    return BetaFit("beta", shapes, ssq, status, 0 * status, 3.0, judgements)
+
+
+@edge(GENERALISED_CORES)
+def fit_generalised_dirichlet(
+    values: ArrayLike | Judgements,
+    probs: ArrayLike | None = None,
+    categories: Categories = None,
+    order: Order = None,
+    **options: Any,
+) -> GeneralisedFit:
+    """Fit a generalised Dirichlet to the marginal judgements that `fit_dirichlet` takes.
+
+    Parameters
+    ----------
+    values, probs, categories, **options
+        As for `fit_dirichlet`.
+    order : sequence of category names or positions, optional
+        By default it is searched for, for each expert: among all orders of up to five
+        categories, and by moving one category at a time beyond that.
+    """
+    return fit_dirichlet(values, probs, categories, **options).generalised(order)

@@ -13,18 +13,12 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jelicit.dirichlet._adequacy import (
-    Adequacy,
-    chi_squared_tail,
-    standardised_errors,
-    unshrunk,
-    without_repeats,
-)
+from jelicit._judgements.loss import Fitted, as_fitted
+from jelicit._judgements.screen import Screened
+from jelicit._numerics.sticks import marginal_cdf, matched_cdf
+from jelicit.dirichlet import _adequacy
 from jelicit.dirichlet._compromise import Marginals, compromise_n
-from jelicit.dirichlet._product import marginal_cdf, matched_cdf
-from jelicit.dirichlet._search import as_fitted, batch_last, solve_set
-from jelicit.univariate._cores import Fitted
-from jelicit.univariate._screen import Screened
+from jelicit.dirichlet._search import batch_last, solve_set
 
 # Marginal judgements say little about a late turn, and least squares may want its share known
 # exactly. No data could move such a prior, so a turn's n is held below this multiple of max nᵢ.
@@ -54,17 +48,20 @@ def fit_generalised(
 
 
 @jax.jit
-def generalised_adequacy(judgements: Screened, cdf: Array, imprecision: ArrayLike) -> Adequacy:
+def generalised_adequacy(
+    judgements: Screened, cdf: Array, imprecision: ArrayLike
+) -> _adequacy.Adequacy:
     """As `adequacy`, from the marginal CDFs at the judgements of a standardised fit.
 
     A category's blame is its own squared errors.
     """
-    judgements, spread = without_repeats(judgements), jnp.asarray(imprecision)[..., None, None]
-    error, _, counted = standardised_errors(_resolved(cdf), *judgements[1:3], spread)
+    judgements = _adequacy.without_repeats(judgements)
+    spread = jnp.asarray(imprecision)[..., None, None]
+    error, _, counted = _adequacy.standardised_errors(_resolved(cdf), *judgements[1:3], spread)
     blame = (error**2).sum(axis=-1)
-    statistic = unshrunk(blame.sum(axis=-1), judgements, imprecision)
+    statistic = _adequacy.unshrunk(blame.sum(axis=-1), judgements, imprecision)
     df = counted.sum(axis=(-2, -1)) - 2 * (blame.shape[-1] - 1)
-    return Adequacy(statistic, df, chi_squared_tail(statistic, df), blame)
+    return _adequacy.Adequacy(statistic, df, _adequacy.chi_squared_tail(statistic, df), blame)
 
 
 def _fit(
@@ -84,18 +81,13 @@ def _fit(
     def cdfs(params: Array, inputs: Any) -> Array:
         values, (probs, most, standardise) = inputs
         fitted = cdf(*_shapes(params, most), values)
-        errors = standardised_errors(_resolved(fitted), probs, 1.0, 1.0)[0]
+        errors = _adequacy.standardised_errors(_resolved(fitted), probs, 1.0, 1.0)[0]
         return jnp.where(standardise > 0, probs + errors, fitted)
 
-    solution = solve_set(
-        cdfs,
-        judgements,
-        jnp.concatenate([jnp.log(alpha / beta), -jnp.log(slack)], axis=1),
-        jnp.concatenate([unit, jnp.ones_like(unit)], axis=1),
-        (batch_last(judgements.probs, 2), most, jnp.where(standardise, 1.0, 0 * most)),
-        None,
-        coarseness=1e4,
-    )
+    starts = jnp.concatenate([jnp.log(alpha / beta), -jnp.log(slack)], axis=1)
+    units = jnp.concatenate([unit, jnp.ones_like(unit)], axis=1)
+    extra = batch_last(judgements.probs, 2), most, jnp.where(standardise, 1.0, 0 * most)
+    solution = solve_set(cdfs, judgements, starts, units, extra, None, coarseness=1e4)
     params = jnp.concatenate(_shapes(solution.params, most))
     return as_fitted(solution, params, marginals.mean_sum.shape)
 

@@ -4,46 +4,39 @@ Each takes a batch along leading axes. An expert whose answers fit no Dirichlet 
 parameters and a `reason`; a single such expert raises.
 """
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jelicit._errors import JelicitError
+from jelicit._core.arrays import Floats, Names, PerMember, Shape, as_rows, as_shaped
+from jelicit._core.errors import JelicitError
+from jelicit._core.text import sentence
+from jelicit._judgements.judgements import Categories, as_categories
+from jelicit._judgements.messages import name_of
+from jelicit._judgements.status import Fallible, Status, describe
+from jelicit._numerics.roots import invert
+from jelicit._runtime.edges import edge
 from jelicit.dirichlet._dirichlet import Dirichlet
-from jelicit.dirichlet._prior import as_categories
-from jelicit.univariate._distribution import invert
-from jelicit.univariate._fitted import Outcome
-from jelicit.univariate._judgements import Floats, as_floats, broadcast
-from jelicit.univariate._messages import describe, name_of, sentence
-from jelicit.univariate._status import Status
 
-Check = tuple[Any, Any]  # whether each member passes, and what to say if not
+Checks = dict[str, PerMember]  # what to say of a member who fails, and which members pass
+_route = edge("`Dirichlet`, which takes a traced concentration")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class RoutedDirichlet(Dirichlet, Outcome):
+class RoutedDirichlet(Dirichlet, Fallible):
     """A Dirichlet that its judgements determine. With none to spare, there is no verdict."""
 
-    messages: Any
+    reasons: Names
 
     @property
-    def status(self) -> Any:
-        return np.where(self.messages == "", Status.OK, Status.INCONSISTENT)[()]
+    def status(self) -> PerMember:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return np.where(self.reasons == "", Status.OK, Status.INCONSISTENT)[()]
 
-    @property
-    def reason(self) -> Any:
-        """Why each member failed, and what to ask next; empty if it did not."""
-        return self.messages
-
-    def at(self, index: Any) -> Self:
-        concentration = self.concentration[*np.index_exp[index], :]
-        return replace(self, concentration=concentration, messages=self.messages[index])
+    def _reason(self, index: Shape) -> str:
+        return str(np.asarray(self.reasons)[index])
 
 
+@_route
 def dirichlet_from_variance(
-    means: ArrayLike, variance: ArrayLike, category: int | str = 0, categories: Any = None
+    means: ArrayLike, variance: ArrayLike, category: int | str = 0, categories: Categories = None
 ) -> RoutedDirichlet:
     """From the means, shape (..., k), and one proportion's variance: n = p (1 − p) / variance − 1.
 
@@ -53,21 +46,21 @@ def dirichlet_from_variance(
     Dirichlet([4.5, 2.7, 1.8])
     """
     means, categories, checks = _locations(means, "means", categories)
-    p, variance = _pick(means, category, categories), _per_expert(variance, means, "variance")
+    p = _pick(means, category, categories)
+    variance = as_shaped(variance, p.shape, "variance")
     with np.errstate(all="ignore"):
         n = p * (1 - p) / variance - 1
-    checks.append(
-        (_positive(n), "the variance must lie between 0 and mean × (1 − mean); ask again")
-    )
+    checks["the variance must lie between 0 and mean × (1 − mean); ask again"] = _positive(n)
     return _result(n[..., None] * means, categories, checks)
 
 
+@_route
 def dirichlet_from_interval(
     means: ArrayLike,
     interval: ArrayLike,
     probability: ArrayLike = 0.5,
     category: int | str = 0,
-    categories: Any = None,
+    categories: Categories = None,
 ) -> RoutedDirichlet:
     """From the means, and an interval, shape (..., 2), that holds one proportion.
 
@@ -77,6 +70,7 @@ def dirichlet_from_interval(
     return _by_interval(0.0, means, interval, probability, category, categories, checks)
 
 
+@_route
 def dirichlet_from_modes(
     modes: ArrayLike,
     n: ArrayLike | None = None,
@@ -84,7 +78,7 @@ def dirichlet_from_modes(
     interval: ArrayLike | None = None,
     probability: ArrayLike = 0.5,
     category: int | str = 0,
-    categories: Any = None,
+    categories: Categories = None,
     joint: bool = False,
 ) -> RoutedDirichlet:
     """From the most likely value of each proportion, and either n or an interval.
@@ -99,7 +93,7 @@ def dirichlet_from_modes(
     >>> dirichlet_from_modes([0.5, 0.25, 0.125])
     Dirichlet([5, 3, 2])
     """
-    raw = np.atleast_1d(as_floats(modes, "modes"))
+    raw = np.atleast_1d(as_rows(modes, "modes"))
     modes, categories, checks = _locations(raw, "modes", categories, 0.9 if joint else 0.0)
     count = len(categories)
     if interval is not None and n is None:
@@ -109,20 +103,19 @@ def dirichlet_from_modes(
     if n is None:
         total = raw.sum(axis=-1)
         size = (count - 2 * total) / np.where(total < 1 - 1e-9, 1 - total, np.nan)
-        checks.append(
-            (total < 1 - 1e-9, "modes that sum to 1 or more fix no n; give n or an interval")
-        )
+        checks["modes that sum to 1 or more fix no n; give n or an interval"] = total < 1 - 1e-9
     else:
-        size = _per_expert(n, modes, "n")
-        checks.append((_positive(size - count), f"modes exist only if n exceeds {count}; raise it"))
+        size = as_shaped(n, modes.shape[:-1], "n")
+        checks[f"modes exist only if n exceeds {count}; raise it"] = _positive(size - count)
     return _result(1 + (size - count)[..., None] * modes, categories, checks)
 
 
+@_route
 def dirichlet_from_imaginary(
     means: ArrayLike,
     revised: ArrayLike,
     category: int | str = 0,
-    categories: Any = None,
+    categories: Categories = None,
     *,
     hits: ArrayLike = 1,
     cases: ArrayLike = 1,
@@ -139,21 +132,19 @@ def dirichlet_from_imaginary(
     """
     means, categories, checks = _locations(means, "means", categories)
     given = {"revised": revised, "hits": hits, "cases": cases}
-    revised, hits, cases = (_per_expert(data, means, name) for name, data in given.items())
-    checks.append(((hits >= 0) & (hits <= cases), "the hits must be 0 to the cases; correct them"))
+    revised, hits, cases = (as_shaped(data, means.shape[:-1], name) for name, data in given.items())
+    checks["the hits must be 0 to the cases; correct them"] = (hits >= 0) & (hits <= cases)
     shift = revised - _pick(means, category, categories)
     with np.errstate(all="ignore"):
         n = (hits - cases * revised) / np.where(np.abs(shift) > 1e-12, shift, np.nan)
     between = "the revised mean must lie strictly between the first mean and the imagined share"
-    checks.append((_positive(n), f"{between}; ask again, perhaps with more imaginary cases"))
+    checks[f"{between}; ask again, perhaps with more imaginary cases"] = _positive(n)
     return _result(n[..., None] * means, categories, checks)
 
 
+@_route
 def dirichlet_from_predictive_mode(
-    counts: ArrayLike,
-    probability: ArrayLike,
-    within: ArrayLike = 0,
-    categories: Any = None,
+    counts: ArrayLike, probability: ArrayLike, within: ArrayLike = 0, categories: Categories = None
 ) -> RoutedDirichlet:
     """After Chaloner and Duncan: from the likeliest counts in an imagined sample, shape (..., k).
 
@@ -161,10 +152,10 @@ def dirichlet_from_predictive_mode(
     The stated counts are the predictive mode of dᵢ = 1 + s × countᵢ for every s > 0, and s is
     set to match the probability.
     """
-    counts = np.atleast_1d(as_floats(counts, "counts"))
+    counts = np.atleast_1d(as_rows(counts, "counts"))
     categories = as_categories(categories, counts.shape[-1])
-    probability = _per_expert(probability, counts, "probability")
-    within = _per_expert(within, counts, "within")
+    probability = as_shaped(probability, counts.shape[:-1], "probability")
+    within = as_shaped(within, counts.shape[:-1], "within")
     numbers = np.concatenate([counts, within[..., None]], axis=-1)
     whole = ((numbers >= 0) & (numbers == np.round(numbers))).all(axis=-1)
     whole &= (counts.sum(axis=-1) > 0) & (numbers.max(axis=-1) <= 1e6) & (within <= 500)
@@ -177,19 +168,12 @@ def dirichlet_from_predictive_mode(
     least, most = chance(low), chance(high)
     scale = invert(chance, np.where(whole, probability, np.nan), low, high)
     reachable = (probability > least) & (probability < most) & (most - least > 1e-9)
-    bounds = describe(whole & ~reachable, lambda i: f"{least[i]:.3g} and {most[i]:.3g}")
-    checks: list[Check] = [
-        (
-            whole,
-            "counts (to a million, not all 0) and `within` (to 500) must be whole; correct them",
-        ),
-        (
-            reachable,
-            "the probability must lie between " + np.asarray(bounds, object) + ", from knowing "
-            "nothing to knowing the proportions exactly; ask again, or change the range",
-        ),
-    ]
-    return _result(1 + scale[..., None] * counts, categories, checks)
+    checks = {
+        "counts (to a million, not all 0) and `within` (to 500) must be whole; correct them": whole,
+        "the probability must lie between {:.3g} and {:.3g}, from knowing nothing to knowing the "
+        "proportions exactly; ask again, or change the range": reachable,
+    }
+    return _result(1 + scale[..., None] * counts, categories, checks, least, most)
 
 
 def _box_probability(alpha: Floats, mode: Floats, within: Floats) -> Floats:
@@ -216,20 +200,16 @@ def _by_interval(
     probability: ArrayLike,
     category: int | str,
     categories: tuple[str, ...],
-    checks: list[Check],
+    checks: Checks,
 ) -> RoutedDirichlet:
     """The Dirichlet base + s × shares in which the interval has the stated probability."""
     from scipy.special import betainc
 
-    p, probability = (
-        _pick(shares, category, categories),
-        _per_expert(probability, shares, "probability"),
-    )
-    low, high = np.moveaxis(
-        broadcast(as_floats(interval, "interval"), (*p.shape, 2), "interval"), -1, 0
-    )
+    p = _pick(shares, category, categories)
+    probability = as_shaped(probability, p.shape, "probability")
+    low, high = np.moveaxis(as_shaped(interval, (*p.shape, 2), "interval"), -1, 0)
     around = (low >= 0) & (high <= 1) & ((low < p) | (low == 0)) & ((p < high) | (high == 1))
-    checks.append((around, "the interval must lie within 0 to 1, around its estimate; ask again"))
+    checks["the interval must lie within 0 to 1, around its estimate; ask again"] = around
 
     def chance(scale: Floats) -> Floats:
         a, b = base + scale * p, base * (len(categories) - 1) + scale * (1 - p)
@@ -242,28 +222,23 @@ def _by_interval(
     reachable = short.any(axis=0) & ~short[-1] & (probability < 1)
     ends = (grid.ravel()[np.minimum(last + step, len(grid) - 1)] for step in (0, 1))
     scale = invert(chance, np.where(reachable, probability, np.nan), *map(np.asarray, ends))
-    checks.append(
-        (reachable, "no Dirichlet gives the interval that probability; ask for a narrower one")
-    )
+    checks["no Dirichlet gives the interval that probability; ask for a narrower one"] = reachable
     return _result(base + scale[..., None] * shares, categories, checks)
 
 
 def _locations(
-    data: ArrayLike, name: str, categories: Any, least_sum: float = 0.9
-) -> tuple[Floats, tuple[str, ...], list[Check]]:
+    data: ArrayLike, name: str, categories: Categories, least_sum: float = 0.9
+) -> tuple[Floats, tuple[str, ...], Checks]:
     """Means or modes scaled to sum to 1, as in step III."""
-    array = np.atleast_1d(as_floats(data, name))
+    array = np.atleast_1d(as_rows(data, name))
     total = array.sum(axis=-1)
     valid = (array >= 0 if name == "modes" else array > 0).all(axis=-1) & (total > 0)
-    near_one = (total >= least_sum - 1e-12) & (total <= 1.1 + 1e-12)
-    checks: list[Check] = [
-        (valid, f"the {name} must be positive numbers; give one for each category"),
-        (
-            near_one,
-            f"the {name} do not sum to between {least_sum:g} and 1.1; review them, as fractions",
-        ),
-    ]
-    scaled = array / np.where(valid & near_one, total, np.nan)[..., None]
+    near = (total >= least_sum - 1e-12) & (total <= 1.1 + 1e-12)
+    checks = {
+        f"the {name} must be positive numbers; give one for each category": valid,
+        f"the {name} do not sum to between {least_sum:g} and 1.1; review them, as fractions": near,
+    }
+    scaled = array / np.where(valid & near, total, np.nan)[..., None]
     return scaled, as_categories(categories, array.shape[-1]), checks
 
 
@@ -273,23 +248,19 @@ def _pick(array: Floats, category: int | str, categories: tuple[str, ...]) -> Fl
     return array[..., categories.index(category) if isinstance(category, str) else int(category)]
 
 
-def _per_expert(data: ArrayLike, like: Floats, name: str) -> Floats:
-    return broadcast(as_floats(data, name), like.shape[:-1], name)
-
-
-def _positive(n: Floats) -> Any:
+def _positive(n: Floats) -> PerMember:
     return (n > 0) & (n < np.inf)
 
 
 def _result(
-    concentration: Floats, categories: tuple[str, ...], checks: list[Check]
+    concentration: Floats, categories: tuple[str, ...], checks: Checks, *figures: Floats
 ) -> RoutedDirichlet:
-    failed = ~np.all([passed for passed, _ in checks], axis=0)
+    failed = ~np.all(list(checks.values()), axis=0)
 
-    def message(i: tuple[int, ...]) -> str:
-        clause = next(clause for passed, clause in checks if not passed[i])
-        return sentence(name_of(None, i), clause if isinstance(clause, str) else clause[i])
+    def message(i: Shape) -> str:
+        clause = next(clause for clause, passed in checks.items() if not passed[i])
+        return sentence(name_of(None, i), clause.format(*(figure[i] for figure in figures)))
 
-    messages = np.asarray(describe(failed, message), str)[()]
+    reasons = np.asarray(describe(failed, message), str)[()]
     concentration = np.where(failed[..., None], np.nan, concentration)
-    return RoutedDirichlet(concentration, categories, None, messages).checked()
+    return RoutedDirichlet(categories, None, concentration, reasons).checked()

@@ -6,13 +6,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jelicit._judgements.loss import Fitted, as_fitted, least_stake, root
+from jelicit._judgements.screen import Screened
+from jelicit._judgements.status import Status
 from jelicit._numerics.beta import beta_cdf
 from jelicit._numerics.small import total
 from jelicit._numerics.solver import Optimizer, Residual, Solution, least_squares
 from jelicit.dirichlet._compromise import Marginals, compromise_n
-from jelicit.univariate._cores import Fitted, least_stake, root
-from jelicit.univariate._screen import Screened
-from jelicit.univariate._status import Status
 
 
 @jax.jit(static_argnames="optimizer")
@@ -50,9 +50,6 @@ def fit_joint(
     return as_fitted(solution, _concentration(solution.params), marginals.mean_sum.shape)
 
 
-SEARCHES = {"judgements": search_n, "joint": fit_joint}
-
-
 def batch_last(array: Array, own_axes: int) -> Array:
     """Flatten the leading batch axes into one last axis, as the solver wants."""
     return jnp.moveaxis(array.reshape(-1, *array.shape[array.ndim - own_axes :]), 0, -1)
@@ -85,17 +82,6 @@ def solve_set(
         scale=coarseness * stake,
         good_enough=0.5 * stake,
         optimizer=optimizer,
-    )
-
-
-def as_fitted(solution: Solution, params: Array, batch: tuple[int, ...]) -> Fitted:
-    """Put the batch first again, with NaN where the search failed."""
-    found = solution.converged
-    return Fitted(
-        params=jnp.where(found, params, jnp.nan).T.reshape(*batch, -1),
-        ssq=jnp.where(found, solution.ssq, jnp.nan).reshape(batch),
-        status=jnp.where(found, int(Status.OK), int(Status.NOT_CONVERGED)).reshape(batch),
-        steps=solution.steps.reshape(batch),
     )
 
 

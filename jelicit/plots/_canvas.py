@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from jelicit._errors import JelicitError
+from jelicit._core.errors import JelicitError
 
 Target = Axes | Figure | SubFigure | None
 Targets = Target | Sequence[Axes] | np.ndarray

@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from jelicit._errors import JelicitError
+from jelicit._core.arrays import Floats
+from jelicit._core.errors import JelicitError
 from jelicit.bliss import BlissPosterior
 from jelicit.plots._canvas import Target, Targets, legend, panels, shared_legend, single
 from jelicit.plots._coefficient import Covariate, Result, coefficient_of, posterior_of
-from jelicit.plots._ranges import Floats
 from jelicit.plots._style import ink, line_style, plain
 
 Quantity = str | float
@@ -25,8 +25,6 @@ def trace(
 
     Parameters
     ----------
-    fit : BlissPosterior or ExpertComparison
-    ax : Axes or Figure, optional
     quantity : str or float
         "sigma", "intercept", "n_intervals", a scalar covariate's name, or a t for β at the grid
         point nearest to it.

@@ -7,12 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from numpy.typing import ArrayLike
 
-from jelicit._errors import JelicitError
+from jelicit._core.arrays import Floats
+from jelicit._core.errors import JelicitError
+from jelicit._numerics.grids import cell_edges
 from jelicit.bliss import BlissPosterior, Coefficient, ExpertComparison
-from jelicit.bliss.layout import cell_edges
 from jelicit.plots._canvas import HEIGHT, Target, legend, require, single
-from jelicit.plots._ranges import Floats
-from jelicit.plots._style import BLUE, GREY, MOST_STYLES, SKY, VERMILION, ink, line_style, plain
+from jelicit.plots._style import BLUE, GREY, SKY, VERMILION, ink, line_style, plain
+from jelicit.plots.limits import MOST_STYLES
 
 Result = BlissPosterior | ExpertComparison
 Covariate = str | int | None
@@ -39,7 +40,6 @@ def heat_map(
     fit : BlissPosterior or ExpertComparison
         A comparison adds each expert's prior mean, the pooled prior's, and the posterior mean
         without experts, as in the poster of Grollemund et al.
-    ax : Axes or Figure, optional
     covariate : str or int, optional
         Which functional covariate, if there are several.
     label : str

@@ -6,34 +6,23 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from jelicit._errors import JelicitError
+from jelicit._core.arrays import Floats, as_labels
+from jelicit._core.errors import JelicitError
+from jelicit._judgements.questions import FEEDBACK_PROBS
 from jelicit.dirichlet import Prior
-from jelicit.plots._canvas import (
-    HEIGHT,
-    Target,
-    Targets,
-    legend,
-    panels,
-    require,
-    require_one,
-    shared_legend,
-    single,
-)
+from jelicit.plots import _canvas
 from jelicit.plots._proportions import proportion_axis, select_categories
 from jelicit.plots._quantity import Curve, Kind, draw_curves
-from jelicit.plots._ranges import Floats
-from jelicit.plots._style import BLUE, GREY, MOST_STYLES, VERMILION, ink, line_style, plain
+from jelicit.plots._style import BLUE, GREY, VERMILION, ink, line_style, plain
+from jelicit.plots.limits import MAX_EXPERTS, MOST_STYLES
 from jelicit.univariate import Distribution, Fits, LinearPool, LogPool
-from jelicit.univariate._judgements import as_labels
 
-MAX_EXPERTS = 200
-_PROBS = [0.05, 0.25, 0.5, 0.75, 0.95]
 _ROW = 0.19  # inches
 
 
 def experts(
     panel: Fits | Distribution,
-    ax: Target = None,
+    ax: _canvas.Target = None,
     *,
     pool: Distribution | None = None,
     names: Sequence[str] | None = None,
@@ -47,7 +36,6 @@ def experts(
     panel : Fits or Distribution
         A pool, which brings its experts; or a batch of fits, shape (experts,). Experts who could
         not be fitted are left out. Beyond 24 they are drawn alike; `intervals` names them all.
-    ax : Axes or Figure, optional
     pool : Distribution, optional
         A pool to draw over a batch.
     names : sequence of str, optional
@@ -68,15 +56,15 @@ def experts(
     ]
     if pool is not None:
         curves.append((pool, {"color": ink(), "lw": 2.8, "label": _pool_name(pool)}))
-    ax = single(ax, max(HEIGHT, 0.8 + 0.185 * len(curves) * named))
+    ax = _canvas.single(ax, max(_canvas.HEIGHT, 0.8 + 0.185 * len(curves) * named))
     lines = draw_curves(ax, curves, kind, label)
-    legend(ax, lines[len(fitted) :] + lines[: len(fitted) if named else 1])
+    _canvas.legend(ax, lines[len(fitted) :] + lines[: len(fitted) if named else 1])
     return ax
 
 
 def intervals(
     panel: Fits | Distribution,
-    ax: Target = None,
+    ax: _canvas.Target = None,
     *,
     pool: Distribution | None = None,
     names: Sequence[str] | None = None,
@@ -84,18 +72,18 @@ def intervals(
 ) -> Axes:
     """A row for each expert: the fitted median, quartiles and 90% interval. See `experts`."""
     members, names, pool = _unpack(panel, pool, names)
-    pooled = None if pool is None else pool.truncated().quantile(_PROBS)
-    ax = single(ax, max(1.8, 0.9 + _ROW * (len(names) + 1)))
-    handles = _draw_rows(ax, members.truncated().quantile(_PROBS), pooled)
+    pooled = None if pool is None else pool.truncated().quantile(FEEDBACK_PROBS)
+    ax = _canvas.single(ax, max(1.8, 0.9 + _ROW * (len(names) + 1)))
+    handles = _draw_rows(ax, members.truncated().quantile(FEEDBACK_PROBS), pooled)
     _name_rows(ax, names if pool is None else [*names, _pool_name(pool)])
     ax.set_xlabel(plain(label))
-    legend(ax, handles)
+    _canvas.legend(ax, handles)
     return ax
 
 
 def proportions(
     panel: Prior,
-    ax: Targets = None,
+    ax: _canvas.Targets = None,
     *,
     pool: Prior | None = None,
     categories: Sequence[str] | str | None = None,
@@ -113,21 +101,21 @@ def proportions(
     categories, percent
         As for `marginals`.
     """
-    require(panel, Prior, "a batch of priors on proportions")
+    _canvas.require(panel, Prior, "a batch of priors on proportions")
     names = _names(panel.shape, panel.experts)
-    quantiles = panel.quantile(_PROBS)
+    quantiles = panel.quantile(FEEDBACK_PROBS)
     _require_some(quantiles)
     pooled = {}
     if pool is not None:
-        require(pool, Prior, "the result of `pool_dirichlets` as the pool")
-        require_one(pool, pool.shape)
+        _canvas.require(pool, Prior, "the result of `pool_dirichlets` as the pool")
+        _canvas.require_one(pool, pool.shape)
         if set(pool.categories) != set(panel.categories):
             raise JelicitError("The pool has other categories than the panel; pool this panel.")
-        pooled = dict(zip(pool.categories, pool.quantile(_PROBS), strict=True))
+        pooled = dict(zip(pool.categories, pool.quantile(FEEDBACK_PROBS), strict=True))
         names = [*names, "Pool"]
     chosen = select_categories(panel, categories)
     columns = len(chosen) if len(chosen) <= 4 else 3 if len(chosen) in (5, 6, 9) else 4
-    axes = panels(ax, len(chosen), columns, 1.05 + 0.15 * len(names))
+    axes = _canvas.panels(ax, len(chosen), columns, 1.05 + 0.15 * len(names))
     handles = []
     for place, (one, index) in enumerate(zip(axes, chosen, strict=True)):
         category = panel.categories[index]
@@ -137,14 +125,14 @@ def proportions(
         one.set_title(plain(category, 60 // columns, 3), fontsize="small")
         one.set_xlim(max(one.get_xlim()[0], 0), min(one.get_xlim()[1], 1))
         proportion_axis(one, percent, ticks=3)
-    shared_legend(ax, axes, handles)
+    _canvas.shared_legend(ax, axes, handles)
     return np.array(axes, object)
 
 
 def _unpack(
     panel: Any, pool: Any, given: Any
 ) -> tuple[Distribution, list[str], Distribution | None]:
-    require(panel, Fits | Distribution, "a batch of fits of one quantity, or a pool")
+    _canvas.require(panel, Fits | Distribution, "a batch of fits of one quantity, or a pool")
     if isinstance(panel, LinearPool | LogPool):
         panel, pool = panel.members, panel if pool is None else pool
     members = panel["best"] if isinstance(panel, Fits) else panel
@@ -153,8 +141,8 @@ def _unpack(
     )
     _require_some(members.quantile(0.5))
     if pool is not None:
-        require(pool, Distribution, "the result of `pool` as the pool")
-        require_one(pool, pool.shape)
+        _canvas.require(pool, Distribution, "the result of `pool` as the pool")
+        _canvas.require_one(pool, pool.shape)
     return members, names, pool
 
 

@@ -1,12 +1,14 @@
 """A Bliss fit's predictions against what was observed."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
-from jelicit._errors import JelicitError
-from jelicit.bliss.rows import as_floats
+from jelicit._core.arrays import as_floats
+from jelicit._core.errors import JelicitError
 from jelicit.plots._canvas import Target, legend, single
 from jelicit.plots._coefficient import Result, posterior_of
 from jelicit.plots._style import BLUE, SKY, ink, plain
@@ -18,10 +20,10 @@ def predicted(
     fit: Result,
     ax: Target = None,
     *,
-    x: Any = None,
-    y: Any = None,
-    z: Any = None,
-    grid: Any = None,
+    x: ArrayLike | Mapping[str, ArrayLike] | None = None,
+    y: ArrayLike | None = None,
+    z: ArrayLike | Mapping[str, ArrayLike] | None = None,
+    grid: ArrayLike | Mapping[str, ArrayLike] | None = None,
     level: float = 0.95,
     label: str = "response",
 ) -> Axes:
@@ -29,8 +31,6 @@ def predicted(
 
     Parameters
     ----------
-    fit : BlissPosterior or ExpertComparison
-    ax : Axes or Figure, optional
     x, y, z, grid : optional
         Curves and their responses, such as a test set. By default, the rows that the fit kept.
     level : float

@@ -8,24 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from jelicit._errors import JelicitError
+from jelicit._core.errors import JelicitError
 from jelicit.dirichlet import Dirichlet, DirichletFit, DirichletMixture, Prior
-from jelicit.plots._canvas import (
-    Target,
-    Targets,
-    legend,
-    log_scale,
-    panels,
-    require,
-    require_one,
-    shared_legend,
-    single,
-)
+from jelicit.plots import _canvas
 from jelicit.plots._quantity import mark_values
 from jelicit.plots._ranges import LANDMARKS, cell_density, density_top, points_for, span
 from jelicit.plots._style import BLUE, COLOURS, GREEN, MARKERS, VERMILION, ink, plain
-
-MAX_PANELS = 30
+from jelicit.plots.limits import MAX_CATEGORY_PANELS
 
 
 class _Layer(NamedTuple):
@@ -39,7 +28,7 @@ class _Layer(NamedTuple):
 
 def marginals(
     prior: Prior,
-    ax: Targets = None,
+    ax: _canvas.Targets = None,
     *,
     categories: Sequence[str] | str | None = None,
     percent: bool = False,
@@ -61,8 +50,8 @@ def marginals(
     -------
     ndarray of Axes, or the single Axes given
     """
-    require(prior, Prior, "a prior on proportions")
-    require_one(prior, prior.shape)
+    _canvas.require(prior, Prior, "a prior on proportions")
+    _canvas.require_one(prior, prior.shape)
     chosen, layers = select_categories(prior, categories), _layers(prior)
     landmarks = np.stack([layer.source.quantile(LANDMARKS) for layer in layers], axis=1)
     betas = getattr(prior, "marginals", None)
@@ -97,30 +86,30 @@ def marginals(
             Line2D([], [], color=c, lw=5, label=n) for n, c in zip(names, COLOURS, strict=False)
         ]
         keys += [Line2D([], [], color=ink(), ls=one.linestyle, label=one.label) for one in layers]
-        legend(ax, keys)
+        _canvas.legend(ax, keys)
         return ax
     columns = len(chosen) if len(chosen) <= 3 else 2 if len(chosen) == 4 else 3
     columns = 4 if len(chosen) > 9 else columns
-    axes = panels(ax, len(chosen), columns, 2.4 if len(chosen) <= 3 else 2.0)
+    axes = _canvas.panels(ax, len(chosen), columns, 2.4 if len(chosen) <= 3 else 2.0)
     for place, (one, index) in enumerate(zip(axes, chosen, strict=True)):
         draw(one, [index], coloured=False)
         one.set_title(plain(prior.categories[index], 76 // columns, 3), fontsize="small")
         one.set_ylabel("" if place % columns else "Density")
         proportion_axis(one, percent, ticks=4 if columns < 4 else 3)
-    shared_legend(ax, axes)
+    _canvas.shared_legend(ax, axes)
     return ax if isinstance(ax, Axes) else np.array(axes, object)
 
 
-def criterion(prior: DirichletFit, ax: Target = None) -> Axes:
+def criterion(prior: DirichletFit, ax: _canvas.Target = None) -> Axes:
     """√F(n), the distance between elicited and implied SDs, with the n of each rule marked."""
     prior = getattr(prior, "dirichlet", prior)
-    require(prior, DirichletFit, "the result of `fit_dirichlet` or `dirichlet_from_betas`")
-    require_one(prior, prior.shape)
+    _canvas.require(prior, DirichletFit, "the result of `fit_dirichlet` or `dirichlet_from_betas`")
+    _canvas.require_one(prior, prior.shape)
     rules = {name: float(n) for name, n in prior.n_by_rule.items()}
     rules.setdefault(prior.rule, float(prior.n))
     low, high = 0.85 * min(rules.values()), 1.12 * max(rules.values())
     n = np.union1d(np.geomspace(low, high, 300), list(rules.values()))
-    ax = single(ax)
+    ax = _canvas.single(ax)
     ax.plot(n, np.sqrt(prior.criterion(n)), color=ink(), lw=1.4)
     for index, (name, value) in sorted(enumerate(rules.items()), key=lambda item: item[1][1]):
         colour, used = COLOURS[index % len(COLOURS)], name == prior.rule
@@ -130,9 +119,9 @@ def criterion(prior: DirichletFit, ax: Target = None) -> Axes:
         ax.plot(value, height, MARKERS[index], label=label, clip_on=False, **style)
     ax.axvline(float(prior.n), color=ink(), lw=0.7, ls=":")
     if high / low > 12:
-        log_scale(ax, "x", low, high)
+        _canvas.log_scale(ax, "x", low, high)
     ax.set(xlim=(low, high), xlabel="Equivalent sample size n", ylabel="√F(n)")
-    legend(ax, title="Rule for n", title_fontsize="small", labelspacing=0.8)
+    _canvas.legend(ax, title="Rule for n", title_fontsize="small", labelspacing=0.8)
     return ax
 
 
@@ -141,10 +130,10 @@ def select_categories(prior: Prior, names: Sequence[str] | str | None) -> list[i
     names = prior.categories if names is None else [names] if isinstance(names, str) else names
     if unknown := [name for name in names if name not in prior.categories]:
         raise JelicitError(f"There is no category {unknown[0]!r}; choose from {prior.categories}.")
-    if not 0 < len(names) <= MAX_PANELS:
+    if not 0 < len(names) <= MAX_CATEGORY_PANELS:
         raise JelicitError(
-            f"A plot holds 1 to {MAX_PANELS} categories, not {len(names)}; choose some with "
-            "`categories`."
+            f"A plot holds 1 to {MAX_CATEGORY_PANELS} categories, not {len(names)}; choose some "
+            "with `categories`."
         )
     return [prior.categories.index(name) for name in names]
 

@@ -7,11 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from jelicit._errors import JelicitError
+from jelicit._core.arrays import Floats
+from jelicit._core.errors import JelicitError
+from jelicit._judgements.judgements import Judgements
 from jelicit.plots._canvas import Target, legend, require, require_one, single
-from jelicit.plots._ranges import LANDMARKS, Floats, cell_density, density_top, points_for, span
+from jelicit.plots._ranges import LANDMARKS, cell_density, density_top, points_for, span
 from jelicit.plots._style import BLUE, PALE, ink, line_style, plain
-from jelicit.univariate import Distribution, Fits, Judgements
+from jelicit.univariate import Distribution, Fits
 
 Kind = Literal["density", "cdf"]
 Curve = tuple[Distribution, dict[str, Any]]
@@ -24,7 +26,6 @@ def density(fit: Fits | Distribution, ax: Target = None, *, label: str = "Value"
     ----------
     fit : Fits or Distribution
         One expert's fit, or a pool. Of `Fits`, the best family is drawn.
-    ax : Axes or Figure, optional
     label : str
         The quantity and its unit.
     """
@@ -41,7 +42,6 @@ def families(fits: Fits, ax: Target = None, *, kind: Kind = "cdf", label: str = 
 
     Parameters
     ----------
-    fits : Fits
     ax, label
         As for `density`.
     kind : {"cdf", "density"}
@@ -130,13 +130,9 @@ def draw_judgements(ax: Axes, judgements: Judgements, kind: Kind) -> None:
     last = -np.inf
     for value, prob in zip(edges, up_to, strict=True):
         if value - last > room and 0 < prob < 1:
-            place: dict[str, Any] = {
-                "xytext": (0, 7),
-                "textcoords": "offset points",
-                "ha": "center",
-            }
+            place: dict[str, Any] = {"xytext": (0, 7), "textcoords": "offset points"}
             place["bbox"] = {"fc": "white", "lw": 0, "alpha": 0.6, "pad": 0.5}
-            ax.annotate(f"{100 * prob:.3g}%", (value, 0), fontsize="x-small", **place)
+            ax.annotate(f"{100 * prob:.3g}%", (value, 0), ha="center", fontsize="x-small", **place)
             last = value
 
 

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
+from jelicit._core.arrays import Floats
 
 LANDMARKS = np.concatenate([[0.001, 0.005], np.linspace(0.025, 0.975, 39), [0.995, 0.999]])
 _Q10, _Q25, _Q50, _Q75, _Q90 = (

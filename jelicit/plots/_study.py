@@ -10,20 +10,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from jelicit._errors import JelicitError
-from jelicit.plots._canvas import (
-    HEIGHT,
-    Targets,
-    legend,
-    log_scale,
-    panels,
-    require,
-    shared_legend,
-)
+from jelicit._core.errors import JelicitError
+from jelicit.plots._canvas import HEIGHT, Targets, legend, log_scale, panels, require, shared_legend
 from jelicit.plots._style import BLUE, COLOURS, GREY, MARKERS, ink, plain
+from jelicit.plots.limits import MAX_STUDY_PANELS
 from jelicit.study import StudyResult
-
-MAX_PANELS = 12
 
 
 def study(
@@ -39,7 +30,6 @@ def study(
 
     Parameters
     ----------
-    result : StudyResult
     ax : Axes, sequence of Axes or Figure, optional
         One for each combination of the other factors' levels, of which there may be up to 12.
     score : str, optional
@@ -66,9 +56,9 @@ def study(
     if factor is not None:
         _check_name("free factor", factor, free)
     others = {name: levels for name, levels in free.items() if name != factor and len(levels) > 1}
-    if (count := math.prod(map(len, others.values()))) > MAX_PANELS:
+    if (count := math.prod(map(len, others.values()))) > MAX_STUDY_PANELS:
         raise JelicitError(
-            f"That makes {count:,} panels and the limit is {MAX_PANELS}; hold some of "
+            f"That makes {count:,} panels and the limit is {MAX_STUDY_PANELS}; hold some of "
             f"{', '.join(others)} at one level with `where`."
         )
     columns = count if count <= 3 else 2 if count == 4 else 3

@@ -7,18 +7,11 @@ from typing import Any
 import matplotlib as mpl
 
 # Okabe and Ito's palette, without the yellow that vanishes on white.
-BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = COLOURS = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#e69f00",
-    "#cc79a7",
-    "#56b4e9",
-)
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
+BLUE, VERMILION, GREEN, *_, SKY = COLOURS
 GREY, PALE = "#777777", "#d9d9d9"
 _DASHES = ("-", (0, (5, 2)), (0, (1, 1.2)), (0, (6, 1.5, 1, 1.5)))
 MARKERS = "osD^vPX"
-MOST_STYLES = len(COLOURS) * len(_DASHES)
 
 
 def ink() -> Any:

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from jelicit._errors import JelicitError
+from jelicit._core.arrays import Floats
+from jelicit._core.errors import JelicitError
 from jelicit.dirichlet import Prior
 from jelicit.plots._canvas import Target, legend, require, require_one, single
-from jelicit.plots._ranges import Floats
 from jelicit.plots._style import GREY, VERMILION, ink, plain
 
 _CORNERS = np.array([[0.5, np.sqrt(3) / 2], [0.0, 0.0], [1.0, 0.0]])
@@ -22,8 +22,6 @@ def ternary(prior: Prior, ax: Target = None, *, percent: bool = False) -> Axes:
 
     Parameters
     ----------
-    prior : Prior
-    ax : Axes or Figure, optional
     percent : bool
         Label the scales in percent.
     """

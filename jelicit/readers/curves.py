@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from jelicit.readers._arrays import array_source
-from jelicit.readers._cells import key, quote
-from jelicit.readers._curve_columns import Columns, header_score
-from jelicit.readers._curve_rows import Block, CurveSource, Request, check_size
-from jelicit.readers._grid import grid_points
-from jelicit.readers._long import long_columns, long_source
-from jelicit.readers._names import TOTAL_NAMES
-from jelicit.readers._open import TableOptions, open_table
-from jelicit.readers._table import Floats
-from jelicit.readers._wide import wide_source
+from jelicit._core.arrays import Floats
+from jelicit._core.cells import key, quote
+from jelicit.readers._curves.arrays import array_source
+from jelicit.readers._curves.columns import Columns, header_score
+from jelicit.readers._curves.grid import grid_points
+from jelicit.readers._curves.long import long_columns, long_source
+from jelicit.readers._curves.rows import Block, CurveSource, Request, check_size
+from jelicit.readers._curves.wide import wide_source
+from jelicit.readers._tables.names import TOTAL_NAMES
+from jelicit.readers._tables.open import TableOptions, open_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -136,10 +136,6 @@ def read_curves(
         The columns of t and x(t) in a long table, or those arrays' names.
     sheet, encoding, decimal : str, optional
         The workbook's sheet, the text's encoding and the decimal mark.
-
-    Returns
-    -------
-    Curves
 
     Examples
     --------

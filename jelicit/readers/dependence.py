@@ -6,12 +6,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from jelicit._errors import JelicitError
+from jelicit._core.arrays import Floats
+from jelicit._core.cells import Cell, CellError, is_blank, key, label, parse_number, quote
+from jelicit._core.errors import JelicitError
 from jelicit.readers import limits
-from jelicit.readers._cells import Cell, CellError, is_blank, key, label, parse_number, quote
-from jelicit.readers._names import is_row_names
-from jelicit.readers._open import TableOptions, open_table
-from jelicit.readers._table import Floats, Row, Table
+from jelicit.readers._tables.names import is_row_names
+from jelicit.readers._tables.open import TableOptions, open_table
+from jelicit.readers._tables.table import Row, Table
 
 _PAIR_VALUE_NAMES = ("dependence", "r", "correlation", "value")
 
@@ -44,12 +45,8 @@ def read_dependence(source: Any, experts: Sequence[Any], **options: Unpack[Table
         raise JelicitError(f"Dependence is limited to {most:,} experts; give fewer.")
     known = {*map(key, names), *_PAIR_VALUE_NAMES}
     table = open_table(source, lambda cells: int(not known.isdisjoint(map(key, cells))), **options)
-    rows = []
-    for row in table.rows():
-        rows.append(row)
-        if len(rows) * len(table.header) > (most + 1) ** 2 * 2:
-            raise table.origin.error(f"it is over the limit of {most:,} experts; give fewer.")
-    rows = rows or table.sample
+    too_many = f"it is over the limit of {most:,} experts; give fewer."
+    rows = table.all_rows((most + 1) ** 2 * 2, too_many)
     roll = _Roll(names)
     named = sum(roll.locate(name) is not None for name in table.header)
     value = table.find(_PAIR_VALUE_NAMES) if named < len(names) else None

@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 
-from jelicit._errors import JelicitError
+from jelicit._core.cells import is_blank, is_number, key, listing, parse_number, quote
+from jelicit._core.errors import JelicitError
+from jelicit._core.text import DataFrame, joined
 from jelicit.readers import limits
-from jelicit.readers._answers import AnswerReader, Points, TooLittle
-from jelicit.readers._cells import is_blank, is_number, key, listing, parse_number, quote
-from jelicit.readers._judgement_layouts import Entry, Labels, Layout, find_layout, header_score
-from jelicit.readers._names import is_row_names
-from jelicit.readers._open import TableOptions, open_table
-from jelicit.readers._table import NOTE_NAMES, Row, Table
-from jelicit.univariate import Judgements
+from jelicit.readers._judgements import layouts
+from jelicit.readers._judgements.answers import AnswerReader, Points, TooLittle
+from jelicit.readers._judgements.layouts import Labels, Statement, TableLayout, header_score
+from jelicit.readers._tables.names import is_row_names
+from jelicit.readers._tables.open import TableOptions, open_table
+from jelicit.readers._tables.table import NOTE_NAMES
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from jelicit._judgements.judgements import Judgements
 
 Errors = Literal["raise", "keep"]
 
@@ -61,7 +62,7 @@ class Answer:
     @property
     def name(self) -> str:
         """The labels that the table has, joined."""
-        return ", ".join(filter(None, (self.expert, self.set, self.category, self.round)))
+        return joined(self.expert, self.set, self.category, self.round)
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class JudgementTable:
         return [answer for answer in self.answers if answer.problem is None]
 
     @property
-    def judgements(self) -> Judgements:
+    def judgements(self) -> "Judgements":
         """The usable answers as one batch, for `fit_distributions`."""
         return stack(self.usable)
 
@@ -90,7 +91,7 @@ class JudgementTable:
                 "percent, so they cannot be pooled; use one scale."
             )
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> DataFrame:
         """A row for each answer."""
         import pandas as pd
 
@@ -119,10 +120,6 @@ def read_judgements(
     sheet, encoding, decimal : str, optional
         The workbook's sheet, the text's encoding and the decimal mark.
 
-    Returns
-    -------
-    JudgementTable
-
     Examples
     --------
     >>> import pandas as pd
@@ -135,26 +132,18 @@ def read_judgements(
     return table
 
 
-def read_answers(
-    source: Any,
-    finest: str,
-    *,
-    probs: Sequence[float] | None = None,
-    values: Sequence[str] | None = None,
-    expert: str | None = None,
-    set: str | None = None,
-    category: str | None = None,
-    round: str | None = None,
-    allow_missing: bool = False,
-    **options: Unpack[TableOptions],
-) -> JudgementTable:
+def read_answers(source: Any, finest: str, **options: Any) -> JudgementTable:
     """Every answer, with its problem if it has one. `finest` is the label the rows must have."""
-    probs = _checked_probs(probs)
-    named = {"expert": expert, "set": set, "category": category, "round": round}
+    probs, values = _checked_probs(options.pop("probs", None)), options.pop("values", None)
+    named = {role: options.pop(role, None) for role in Labels._fields}
+    allow_missing = options.pop("allow_missing", False)
     score = header_score([*filter(None, named.values()), *(values or ())])
     table = open_table(source, score, **options)
     count = None if probs is None else len(probs)
-    layout = find_layout(table, _all_rows(table), named, values, count, finest)
+    most = limits.MAX_JUDGEMENT_CELLS
+    remedy = "split it, or give arrays to the Python functions"
+    rows = table.all_rows(most, f"the table is over the limit of {most:,} cells; {remedy}.")
+    layout = layouts.find_layout(table, rows, named, values, count, finest)
     groups = _group(layout)
     mark = table.mark(layout.rows, layout.number_columns)
     reader = AnswerReader(table, mark, probs, allow_missing, _confidence_in_percent(groups, mark))
@@ -182,8 +171,10 @@ def raise_problems(records: Sequence[Any], errors: Errors) -> None:
         raise JelicitError(faults[0] if faults else records[0].problem)
 
 
-def stack(answers: Sequence[Answer], shape: tuple[int, ...] = (-1,)) -> Judgements:
+def stack(answers: Sequence[Answer], shape: tuple[int, ...] = (-1,)) -> "Judgements":
     """Answers as one batch of the given shape, padded with NaN."""
+    from jelicit._judgements.judgements import Judgements  # reading alone loads no JAX
+
     width = max(len(answer.values) for answer in answers) or 1
     if len(answers) * width > limits.MAX_PADDED_POINTS:
         raise JelicitError(
@@ -216,25 +207,13 @@ def _checked_probs(probs: Sequence[float] | None) -> list[float] | None:
     return probs
 
 
-def _all_rows(table: Table) -> list[Row]:
-    rows = []
-    for row in table.rows():
-        rows.append(row)
-        if len(rows) * len(table.header) > limits.MAX_JUDGEMENT_CELLS:
-            raise table.origin.error(
-                f"the table is over the limit of {limits.MAX_JUDGEMENT_CELLS:,} cells; split it, "
-                "or give arrays to the Python functions."
-            )
-    return rows or table.sample
-
-
-def _group(layout: Layout) -> list[tuple[Labels, list[Entry]]]:
+def _group(layout: TableLayout) -> list[tuple[Labels, list[Statement]]]:
     """The cells of each judgement. Labels that differ only in case or a final dot are one."""
-    exact: dict[Labels, list[Entry]] = {}
+    exact: dict[Labels, list[Statement]] = {}
     for labels, entry in layout.entries():
         exact.setdefault(labels, []).append(entry)
     spellings = [_first_spellings(names) for names in zip(*exact, strict=True)]
-    merged: dict[Labels, list[Entry]] = {}
+    merged: dict[Labels, list[Statement]] = {}
     for labels, entries in exact.items():
         respelt = Labels(*(known[name] for known, name in zip(spellings, labels, strict=True)))
         earlier = merged.setdefault(respelt, [])
@@ -249,7 +228,7 @@ def _first_spellings(names: Iterable[str]) -> dict[str, str]:
     return {n: first.setdefault(n.casefold().rstrip("."), n) for n in dict.fromkeys(names)}
 
 
-def _confidence_in_percent(groups: list[tuple[Labels, list[Entry]]], mark: str) -> bool:
+def _confidence_in_percent(groups: list[tuple[Labels, list[Statement]]], mark: str) -> bool:
     levels = []
     for _, entries in groups:
         for entry in entries:
@@ -263,13 +242,13 @@ def _confidence_in_percent(groups: list[tuple[Labels, list[Entry]]], mark: str) 
     return 2 * sum(level > 1 for level in levels) >= len(levels)
 
 
-def _refuse_repeats(layout: Layout, labels: Labels, entries: list[Entry]) -> None:
+def _refuse_repeats(layout: TableLayout, labels: Labels, entries: list[Statement]) -> None:
     first_rows: dict[str, int] = {}
     for entry in entries:
         first = first_rows.setdefault(entry.element.text, entry.row)
         if first != entry.row:
             origin = layout.table.origin
-            subject = quote(", ".join(filter(None, labels))) if any(labels) else "the judgement"
+            subject = quote(joined(*labels)) if any(labels) else "the judgement"
             raise origin.error(
                 f"{subject} repeats {origin.unit} {first}; remove one, or name the column that "
                 "tells them apart with --expert, --set, --category or --round.",
@@ -277,7 +256,7 @@ def _refuse_repeats(layout: Layout, labels: Labels, entries: list[Entry]) -> Non
             )
 
 
-def _notes(layout: Layout, skipped: int) -> list[str]:
+def _notes(layout: TableLayout, skipped: int) -> list[str]:
     table = layout.table
     unread = [
         table.header[i]

@@ -3,22 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 
-from jelicit._errors import JelicitError
-from jelicit.readers._cells import key, listing, quote
-from jelicit.readers._names import TOTAL_NAMES
-from jelicit.readers.judgements import (
-    Answer,
-    Errors,
-    JudgementOptions,
-    raise_problems,
-    read_answers,
-    stack,
-)
-from jelicit.univariate import Judgements
+from jelicit._core.cells import key, listing, quote
+from jelicit._core.errors import JelicitError
+from jelicit._core.text import joined
+from jelicit.readers import judgements
+from jelicit.readers._tables.names import TOTAL_NAMES
+from jelicit.readers.judgements import Answer, Errors, JudgementOptions, read_answers, stack
+
+if TYPE_CHECKING:
+    from jelicit._judgements.judgements import Judgements
 
 Scale = Literal["fraction", "percent"]
 _WHOLE: dict[Scale, float] = {"fraction": 1.0, "percent": 100.0}
@@ -43,14 +40,14 @@ class ProportionSet:
     @property
     def name(self) -> str:
         """The labels that the table has, joined."""
-        return ", ".join(filter(None, (self.expert, self.set, self.round)))
+        return joined(self.expert, self.set, self.round)
 
     @property
     def categories(self) -> list[str]:
         return [answer.category for answer in self.answers]
 
     @property
-    def judgements(self) -> Judgements:
+    def judgements(self) -> "Judgements":
         """Shape (categories, m), for `fit_dirichlet`."""
         if self.problem:
             raise JelicitError(self.problem)
@@ -71,7 +68,7 @@ class Panel:
         return [member.expert for member in self.members]
 
     @property
-    def judgements(self) -> Judgements:
+    def judgements(self) -> "Judgements":
         """Shape (experts, categories, m), for `fit_dirichlet`."""
         answers = [answer for member in self.members for answer in member.answers]
         return stack(answers, (len(self.members), len(self.categories)))
@@ -120,10 +117,6 @@ def read_proportions(
     **options
         As for `read_judgements`.
 
-    Returns
-    -------
-    ProportionTable
-
     Examples
     --------
     >>> import pandas as pd
@@ -139,7 +132,7 @@ def read_proportions(
     for answer in table.answers:
         groups.setdefault((answer.expert, answer.set, answer.round), []).append(answer)
     sets = [_as_set(ProportionSet(*labels, answers), scale) for labels, answers in groups.items()]
-    raise_problems(sets, errors)
+    judgements.raise_problems(sets, errors)
     return ProportionTable(sets, table.notes + _missing_categories(sets))
 
 

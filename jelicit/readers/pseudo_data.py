@@ -5,15 +5,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from jelicit.readers._cells import label
-from jelicit.readers.curves import (
-    CurveOptions,
-    CurveStream,
-    as_curves,
-    checked_blocks,
-    join,
-    open_source,
-)
+from jelicit._core.cells import label
+from jelicit.readers import curves
+from jelicit.readers.curves import CurveOptions, CurveStream, checked_blocks, join, open_source
 
 if TYPE_CHECKING:
     from jelicit.bliss import PseudoData
@@ -42,18 +36,13 @@ def read_pseudo_data(
     **options
         As for `read_curves`.
     """
-    observed = (
-        None
-        if like is None
-        else replace(like.request, response=like.request.response or like.response)
-    )
+    observed = like and replace(like.request, response=like.request.response or like.response)
     opened, request = open_source(
         source, observed, with_experts=True, expert=expert, certainty=certainty, **options
     )
     if like is not None:
         CurveStream(opened, request).check_grid_against(like.grid)
     block, origin = join(checked_blocks(opened), opened), opened.origin
-    curves = as_curves(block, opened)
     assert block.certainty is not None
     assert block.y is not None
     for row in np.flatnonzero(~((block.certainty >= 0) & (block.certainty <= 1)))[:1]:
@@ -77,14 +66,8 @@ def read_pseudo_data(
 
     from jelicit.bliss import PseudoData
 
+    x, y, sure, z = block.x, block.y, block.certainty, curves.as_curves(block, opened).z
     return [
-        PseudoData(
-            block.x[own],
-            block.y[own],
-            block.certainty[own],
-            name=name,
-            z=None if curves.z is None else curves.z.iloc[own],
-            grid=opened.grid,
-        )
+        PseudoData(x[own], y[own], sure[own], name, None if z is None else z.iloc[own], opened.grid)
         for name, own in rows.items()
     ]

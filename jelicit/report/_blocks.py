@@ -7,13 +7,14 @@ from typing import Any, Literal, NamedTuple
 import pandas as pd
 from markupsafe import Markup
 
+from jelicit._core.text import Digits, plain, shown
 from jelicit.report._templates import block
-from jelicit.report._values import plain, shown
 
 Tone = Literal["", "good", "warn", "bad"]
 Block = str | None
 
 MAX_ROWS = 2000
+IN_FULL_UP_TO, DETAILED_UP_TO = 3, 30  # the members that get every figure, and any figure
 
 
 class Cell(NamedTuple):
@@ -75,7 +76,8 @@ def code(text: str) -> Markup:
 def _cell(value: Any, figures: int) -> Cell:
     cell = value if isinstance(value, Cell) else Cell(value)
     number = isinstance(plain(cell.value), Real) and not isinstance(plain(cell.value), bool)
-    return Cell(_text(cell.value, figures), cell.tone, cell.numeric or number)
+    numeric = cell.numeric or number or isinstance(cell.value, Digits)
+    return Cell(_text(cell.value, figures), cell.tone, numeric)
 
 
 def _text(value: Any, figures: int) -> str:

@@ -1,46 +1,17 @@
 """What the pages on quantities and on proportions share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
+from jelicit._core.text import joined
+from jelicit._workflow.findings import POOL_NAMES
+from jelicit._workflow.panels import B, Member, Pool, Survey
+from jelicit.dirichlet import Prior
+from jelicit.plots.limits import MAX_EXPERTS
+from jelicit.report._blocks import DETAILED_UP_TO, Block, code, facts, section, table
+from jelicit.univariate import Distribution
 
-from jelicit._errors import JelicitError
-from jelicit.report._blocks import Block, facts, section, table
-from jelicit.report._values import shown
-from jelicit.univariate import Judgements
-
-IN_FULL_UP_TO = 3
-DETAILED_UP_TO = 30
 SHARED = ("Set", "Quantity", "Probabilities", "Lower", "Upper")
-
-
-def percent_label(prob: float) -> str:
-    """A probability as a column's heading."""
-    return f"{100 * prob:.4g}%"
-
-
-def listed(numbers: Any, figures: int = 4) -> str:
-    """Numbers in a line, without padding."""
-    return ", ".join(shown(x, figures) for x in np.ravel(numbers) if x == x)
-
-
-def stated(judgements: Judgements, scale: float = 1.0) -> dict[str, str]:
-    """One quantity's judgements, as two cells."""
-    given = ~np.isnan(judgements.probs)
-    return {
-        "Probabilities": ", ".join(map(percent_label, judgements.probs[given])),
-        "Elicited": listed(scale * judgements.values[given], 10),
-    }
-
-
-def expert_names(shape: tuple[int, ...], labels: Any) -> list[str]:
-    """A name for each member of a batch with one axis."""
-    if len(shape) != 1:
-        raise JelicitError(f"The batch has shape {shape}; report one row of experts, with `.at`.")
-    if labels is not None:
-        return labels.tolist()
-    return [f"Expert {e + 1}" for e in range(shape[0])] if shape[0] > 1 else [""] * shape[0]
 
 
 def left_out(total: int, what: str) -> str | None:
@@ -50,15 +21,36 @@ def left_out(total: int, what: str) -> str | None:
     return f"Only {DETAILED_UP_TO} of the {total:,} {what} are drawn; the tables list the others."
 
 
+def export_lines(prior: Prior | Distribution) -> Block:
+    """The prior in Stan and in PyMC."""
+    return code(f"{prior.to_stan()}\n{prior.to_pymc()}")
+
+
+def drawn_panels(
+    survey: Survey[B],
+    each: str,
+    blocks: Callable[[list[Member[B]], Pool | None, str], Iterable[Block]],
+) -> Iterator[Block]:
+    """A section for each panel, from `blocks(members, pool, caption)`. An expert has an `each`."""
+    panels = [panel for panel in survey.panels if len(panel.fitted) > 1 or panel.pools]
+    for panel in panels[:DETAILED_UP_TO]:
+        members, total = panel.fitted[:MAX_EXPERTS], len(panel.fitted)
+        pool = next((pool for pool in panel.pools if not pool.reason), None)
+        caption = f"Each expert's {each}"
+        caption += f" and their {POOL_NAMES[pool.method]}" if pool else ""
+        caption += f" (the first {len(members)} of {total:,})." if len(members) < total else "."
+        weights = pool.weights if pool and len(set(pool.weights.values())) > 1 else None
+        title = f"The panel: {joined(*members[0].question)}".removesuffix(": ")
+        yield section(title, *blocks(members, pool, caption), facts({"Weights": weights}))
+    yield left_out(len(panels), "panels")
+
+
 def closing(
-    failures: Sequence[str],
-    judgements: Block,
-    source: Mapping[str, Any],
-    settings: Mapping[str, Any],
+    survey: Survey[B], judgements: Block, source: Mapping[str, Any], settings: Mapping[str, Any]
 ) -> list[Block]:
     """The last sections of a page."""
     return [
-        section("Not fitted", table({"Reason": reason} for reason in failures)),
+        section("Not fitted", table({"Reason": reason} for reason in survey.reasons)),
         section("Inputs", facts(source), judgements),
         section("Settings", facts(settings)),
     ]

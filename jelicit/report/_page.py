@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
-from jelicit._storage import StrPath, atomic_path
+from jelicit._core.storage import StrPath, atomic_path
 from jelicit.report._blocks import Block, Tone
 from jelicit.report._templates import render
 
@@ -19,14 +19,12 @@ class Page:
 
     Parameters
     ----------
-    title
     finding
         The blocks that come first, in a box. A plain string is a paragraph.
     body
         The other blocks, usually from `section`.
     tone
         The colour of the box: "good", "warn", "bad" or none.
-    subtitle
     """
 
     title: str

@@ -1,29 +1,13 @@
-"""The templates in `templates/`. Every value that they show is escaped, unless it is `Markup`."""
+"""The templates in `templates/`."""
 
 from typing import Any
 
-import jinja2
 from markupsafe import Markup
 
-
-def environment(package: str) -> jinja2.Environment:
-    """The templates of a package, with escaping on."""
-    return jinja2.Environment(
-        loader=jinja2.PackageLoader(package),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-    )
-
+from jelicit._core.templates import environment, renderer
 
 _ENVIRONMENT = environment("jelicit.report")
-
-
-def render(template: str, **context: Any) -> Markup:
-    """Fill a template."""
-    return Markup(_ENVIRONMENT.get_template(template).render(**context))
+render = renderer(_ENVIRONMENT)
 
 
 def block(name: str, **context: Any) -> Markup:

@@ -6,23 +6,25 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-from jelicit._errors import JelicitError
-from jelicit._storage import StrPath, check_writable
+from jelicit._core.errors import JelicitError
+from jelicit._core.storage import StrPath, check_writable
 from jelicit.report._blocks import facts, section
 from jelicit.report._page import Page
 
 # A result's package, its classes, and the module that draws them: only that one is loaded.
 _PAGES = [
+    ("jelicit._workflow.panels", ("SetSurvey",), "_dirichlet"),
+    ("jelicit._workflow.panels", ("QuantitySurvey",), "_quantities"),
     ("jelicit.univariate", ("Fits", "Distribution"), "_quantities"),
     ("jelicit.dirichlet", ("Prior",), "_dirichlet"),
-    ("jelicit.bliss", ("BlissPosterior", "ExpertComparison"), "_bliss"),
+    ("jelicit.bliss", ("BlissPosterior", "ExpertComparison"), "bliss"),
     ("jelicit.session", ("Record",), "session"),
     ("jelicit.study", ("StudyResult",), "_study"),
 ]
 
 
 def write_report(
-    result: Any,
+    result: object,
     path: StrPath,
     *,
     title: str | None = None,
@@ -36,8 +38,6 @@ def write_report(
     result
         A fit or pool of one quantity, a prior on proportions, a Bliss fit or comparison of
         experts, or a study.
-    path : path
-    title : str, optional
     inputs : mapping, optional
         Names and values to record on the page, such as where the data came from.
     **options
@@ -51,7 +51,7 @@ def write_report(
     replace(page, title=title or page.title, body=body).write(path)
 
 
-def _module_for(result: Any) -> Any:
+def _module_for(result: object) -> Any:
     for package, kinds, module in _PAGES:
         loaded = sys.modules.get(package)
         if loaded and isinstance(result, tuple(getattr(loaded, kind) for kind in kinds)):

@@ -6,19 +6,20 @@ from typing import Any
 from markupsafe import Markup
 
 from jelicit import plots
-from jelicit.dirichlet import DirichletFit, GeneralisedFit
-from jelicit.plots._canvas import Target, panels, single
-from jelicit.plots._style import BLUE, GREY, PALE
-from jelicit.report._blocks import Block, Cell, Tone, code, facts, section, table
+from jelicit._core.text import counted
+from jelicit._workflow.findings import mean_sum_line, verdict_line
+from jelicit.dirichlet import DirichletFit
+from jelicit.plots.session import draw_betas, draw_curve, draw_recorded_prior
+from jelicit.report._blocks import Block, Cell, Tone, facts, section, table
+from jelicit.report._elicitation import export_lines
 from jelicit.report._figures import figure
 from jelicit.report._page import Page
-from jelicit.report._prior import _marginals
+from jelicit.report._prior import marginal_figures
 from jelicit.report._templates import render
-from jelicit.report._values import counted
 from jelicit.session import Entry, PseudoDataSession, Record, Session
-from jelicit.session._history import RULE_NAMES, prior_name
+from jelicit.session.history import RULE_NAMES, prior_name
 
-_MOST_BETAS, _MOST_IN_GREY = 12, 30
+_MOST_BETAS = 12
 _STANDINGS = {"shown": "no response yet", "revising": "being revised", "insisted": "refused"}
 
 
@@ -31,48 +32,34 @@ def page_of(record: Session | PseudoDataSession) -> Page:
     about = {name.capitalize(): text for name, text in context.items() if name != "title"}
     opening = section("Context and training", facts(about | {"Began": first, "Last entry": last}))
     history = section("The record", render("session.html", entries=record.entries))
+    title = context["title"] or "An elicitation"
     subtitle = f"A recorded elicitation of {record.subject}"
-    return Page(
-        context["title"] or "An elicitation", finding, [opening, *body, history], tone, subtitle
-    )
+    return Page(title, finding, [opening, *body, history], tone, subtitle)
 
 
 def _proportions(session: Session) -> tuple[list[Block], list[Block], Tone]:
     fit, proposal, conclusion = session.fit, session.proposal, session.conclusion
-    finding: list[Block] = [
-        f"Conclusion: {conclusion}." if conclusion else f"Not concluded: {session.status}."
-    ]
+    opening = f"Conclusion: {conclusion}." if conclusion else f"Not concluded: {session.status}."
+    finding: list[Block] = [opening]
     body: list[Block] = [section("Each proportion (step II)", *_betas(session))]
     if fit is not None:
         judged = fit if proposal is None else proposal.fit
         if proposal and conclusion:
             finding.append(f"{prior_name(proposal.numbers)}, for {', '.join(fit.categories)}.")
-        finding.append(f"The test's verdict is “{judged.verdict}”. {judged.explanation}")
+        finding.append(verdict_line(judged.verdict, judged.explanation))
         chosen = getattr(judged, "dirichlet", judged)
         rules = {RULE_NAMES[rule].capitalize(): n for rule, n in chosen.n_by_rule.items()}
-        body += [
-            section(
-                "The means (step III)", f"They sum to {fit.mean_sum:.3f}.", marginal_table(fit)
-            ),
-            section(
-                "The choice of n (step IV)",
-                figure(plots.criterion, chosen, caption="√F(n), with the n of each rule."),
-                table([rules], figures=5),
-                facts({"Refused by the expert": session.refused}),
-            ),
-        ]
+        drawing = figure(plots.criterion, chosen, caption="√F(n), with the n of each rule.")
+        refused = facts({"Refused by the expert": session.refused})
+        body.append(section("The means (step III)", mean_sum_line(fit), marginal_table(fit)))
+        choice = [drawing, table([rules], figures=5), refused]
+        body.append(section("The choice of n (step IV)", *choice))
     if proposal is not None:
-        prior: DirichletFit | GeneralisedFit = proposal.fit
-        unseen = session.outcome == "conservative"
-        body.append(
-            section(
-                "The prior" if unseen else "The prior, as fed back (step V)",
-                "The conservative n is not put to the expert." if unseen else None,
-                *_marginals(prior, percent=False),
-                comparison(proposal.rows),
-                conclusion and code(f"{prior.to_stan()}\n{prior.to_pymc()}"),
-            )
-        )
+        title, note = "The prior, as fed back (step V)", None
+        if session.outcome == "conservative":
+            title, note = "The prior", "The conservative n is not put to the expert."
+        blocks = [*marginal_figures(proposal.fit, percent=False), comparison(proposal.rows)]
+        body.append(section(title, note, *blocks, conclusion and export_lines(proposal.fit)))
     return finding, body, "warn" if not conclusion else "good" if proposal else "bad"
 
 
@@ -90,15 +77,7 @@ def _betas(session: Session) -> list[Block]:
         )
     if session.proposal or not 0 < len(drawn) <= _MOST_BETAS:
         return [table(rows)]  # the figure of the prior shows the betas too
-    return [table(rows), figure(_draw_betas, drawn, caption="The beta fitted to each judgement.")]
-
-
-def _draw_betas(fits: Mapping[str, Any], ax: Target = None) -> None:
-    for one, (category, fit) in zip(
-        panels(ax, len(fits), min(len(fits), 3), 2.2), fits.items(), strict=True
-    ):
-        plots.density(fit, one, label=category)
-        one.get_legend().remove()  # pyright: ignore[reportOptionalMemberAccess]
+    return [table(rows), figure(draw_betas, drawn, caption="The beta fitted to each judgement.")]
 
 
 def marginal_table(fit: DirichletFit) -> Markup:
@@ -154,25 +133,6 @@ def _prior_shown(entry: Entry, record: Record[Any]) -> Block:
     return section(
         details["expert"] or "All the experts",
         " ".join(details["words"]),
-        figure(_draw_recorded_prior, details, caption=f"The prior shown at entry {entry.number}."),
+        figure(draw_recorded_prior, details, caption=f"The prior shown at entry {entry.number}."),
         "Answers were given after this was shown." if outdated else None,
     )
-
-
-def _draw_recorded_prior(details: Mapping[str, Any], ax: Target = None) -> None:
-    mean, support = panels(ax, 2, 2, 2.2)
-    mean.axhline(0, color=GREY, lw=0.6)
-    mean.plot(details["grid"], details["beta_mean"], color=BLUE)
-    mean.set(xlabel="t", ylabel="Prior mean of β(t)")
-    support.plot(details["grid"], details["support_probability"], color=BLUE)
-    support.set(xlabel="t", ylabel="P(β(t) ≠ 0)", ylim=(0, 1.02))
-
-
-def draw_curve(session: PseudoDataSession, curve: int | None, ax: Target = None) -> None:
-    """One of a session's curves in front of some of the others, or else all alike."""
-    axes, curves = single(ax), session.curves
-    others = curves[:: -(-len(curves) // _MOST_IN_GREY)].T
-    axes.plot(session.grid, others, color=GREY if curve is None else PALE, lw=0.9)
-    if curve is not None:
-        axes.plot(session.grid, curves[curve], color=BLUE, lw=2.5, marker=".", ms=2.5)
-    axes.set(xlim=session.grid[[0, -1]], xlabel="t", ylabel="x(t)")

@@ -1,9 +1,9 @@
-from ._answers import Answer as Answer
-from ._entries import Entry as Entry
 from ._feedback import Feedback as Feedback
 from ._feedback import preview as preview
 from ._open import open_record as open_record
 from ._proportions import Session as Session
 from ._pseudo_data import PseudoDataSession as PseudoDataSession
-from ._record import ConflictError as ConflictError
-from ._record import Record as Record
+from .answers import Answer as Answer
+from .entries import Entry as Entry
+from .record import ConflictError as ConflictError
+from .record import Record as Record

@@ -1,14 +1,15 @@
 """Feedback for the expert: the numbers of a fit, and the same in plain words."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from jelicit._core.arrays import Floats
 from jelicit.dirichlet import DirichletFit, GeneralisedFit
-from jelicit.session._answers import POINT_NAMES, Answer
+from jelicit.session.answers import POINT_NAMES, Answer
 from jelicit.univariate import BetaFit, fit_beta
 
 _TAILS = (0.1, 0.9)
@@ -108,18 +109,14 @@ def proportion(value: float, spread: float = 1.0) -> str:
     return f"{value:.{min(decimals, 12)}f}"
 
 
-def _rows(category: str, beta: BetaFit, quantile: Any) -> Iterator[dict[str, Any]]:
+def _rows(
+    category: str, beta: BetaFit, quantile: Callable[[Floats], Iterable[float]]
+) -> Iterator[dict[str, Any]]:
     values, probs = beta.judgements.values, beta.judgements.probs
     inside = (probs > 0) & (probs < 1)  # the outer edges of a roulette are no quantiles
-    for prob, value, fitted in zip(
-        probs[inside], values[inside], quantile(probs[inside]), strict=True
-    ):
-        yield {
-            "category": category,
-            "prob": float(prob),
-            "elicited": float(value),
-            "fitted": float(fitted),
-        }
+    columns = probs[inside], values[inside], np.array(quantile(probs[inside]))
+    for prob, value, fitted in np.transpose(columns).tolist():
+        yield {"category": category, "prob": prob, "elicited": value, "fitted": fitted}
 
 
 def _worst_gap(answer: Answer, fit: BetaFit, spread: float) -> str:

@@ -1,10 +1,10 @@
 """Open a saved record of either kind."""
 
-from jelicit._errors import JelicitError
-from jelicit._storage import StrPath
+from jelicit._core.errors import JelicitError
+from jelicit._core.storage import StrPath
 from jelicit.session._proportions import Session
 from jelicit.session._pseudo_data import PseudoDataSession
-from jelicit.session._record import read_record
+from jelicit.session.record import read_record
 
 
 def open_record(path: StrPath) -> Session | PseudoDataSession:

@@ -1,7 +1,6 @@
 """The recorded elicitation of a set of proportions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -9,17 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jelicit._errors import JelicitError
-from jelicit._storage import StrPath
+from jelicit._core.arrays import as_rows
+from jelicit._core.errors import JelicitError
+from jelicit._core.forward import Forward
+from jelicit._core.storage import StrPath
+from jelicit._judgements.imprecision import as_imprecision
 from jelicit.dirichlet import DirichletFit, GeneralisedFit
-from jelicit.dirichlet._fit import as_imprecision
 from jelicit.session import _rules
-from jelicit.session._answers import Answer
-from jelicit.session._entries import Details, Finding, as_context, as_name, as_text
 from jelicit.session._feedback import Feedback
-from jelicit.session._record import Record
 from jelicit.session._rules import CONCLUSIONS, Marginal, Outcome, Stage, State
-from jelicit.univariate._judgements import as_floats
+from jelicit.session.answers import Answer
+from jelicit.session.entries import Details, Finding, as_context, as_name, as_text
+from jelicit.session.record import Record
 
 
 class Session(Record[State]):
@@ -29,7 +29,6 @@ class Session(Record[State]):
 
     Parameters
     ----------
-    categories : sequence of str
     path : path, optional
         A new file, to which every step is saved. `jelicit.load` opens it again.
     imprecision : float
@@ -51,6 +50,23 @@ class Session(Record[State]):
     """
 
     subject = "proportions"
+    categories = Forward[tuple[str, ...]]("_state.categories", "Their names.")
+    stage = Forward[Stage](
+        "_state.stage",
+        'One of "marginals", "review", "compromise", "feedback", "generalised" and "concluded".',
+    )
+    fit = Forward[DirichletFit | None](
+        "_state.fit",
+        "The Dirichlet with the optimal n, once every beta is accepted. It has r and F(n).",
+    )
+    proposal = Forward[Feedback | None](
+        "_state.proposal",
+        "The feedback on the prior that awaits a response, or that was concluded on.",
+    )
+    can_generalise = Forward[bool]("_state.can_generalise", "Whether `generalise` is allowed now.")
+    outcome = Forward[Outcome | None](
+        "_state.outcome", 'Once concluded, "accepted", "conservative", "generalised" or "none".'
+    )
 
     def __init__(
         self,
@@ -61,12 +77,9 @@ class Session(Record[State]):
         **context: str,
     ) -> None:
         self._begin(None)
-        self._take(
-            "start",
-            categories=_rules.checked_categories(_listed(categories)),
-            imprecision=as_imprecision(imprecision, ()),
-            context=as_context(context),
-        )
+        names = _rules.checked_categories(_listed(categories))
+        spread = as_imprecision(imprecision, ())
+        self._take("start", categories=names, imprecision=spread, context=as_context(context))
         if path is not None:
             self.save(Path(path))
 
@@ -87,43 +100,14 @@ class Session(Record[State]):
         }[state.stage]
 
     @property
-    def categories(self) -> tuple[str, ...]:
-        return self._state.categories
-
-    @property
-    def stage(self) -> Stage:
-        """One of "marginals", "review", "compromise", "feedback", "generalised" and "concluded"."""
-        return self._state.stage
-
-    @property
     def marginals(self) -> Mapping[str, Marginal]:
         """The `answer`, `feedback` and `standing` of each category judged so far."""
         return MappingProxyType(self._state.marginals)
 
     @property
-    def fit(self) -> DirichletFit | None:
-        """The Dirichlet with the optimal n, once every beta is accepted. It has r and F(n)."""
-        return self._state.fit
-
-    @property
-    def proposal(self) -> Feedback | None:
-        """The feedback on the prior that awaits a response, or that was concluded on."""
-        return self._state.proposal
-
-    @property
     def refused(self) -> tuple[float, ...]:
         """Each n that the expert has refused since the last revision."""
         return tuple(float(fit.n) for fit in self._state.refused)
-
-    @property
-    def can_generalise(self) -> bool:
-        """Whether `generalise` is allowed now."""
-        return self._state.can_generalise
-
-    @property
-    def outcome(self) -> Outcome | None:
-        """Once concluded, "accepted", "conservative", "generalised" or "none"."""
-        return self._state.outcome
 
     @property
     def conclusion(self) -> str | None:
@@ -157,9 +141,10 @@ class Session(Record[State]):
         `edges` unless the bins divide 0 to 1 equally. An `Answer` holds any of these.
         """
         ready = isinstance(quartiles, Answer) and not other
-        answer = quartiles if ready else Answer.of(quartiles, **other)  # pyright: ignore[reportArgumentType]
+        answer: Any = quartiles if ready else Answer.of(quartiles, **other)  # pyright: ignore[reportArgumentType]
         category = as_name(category, "category")
-        self._step("judgement", rationale, category=category, **asdict(answer))  # pyright: ignore[reportArgumentType]
+        said = {"method": answer.method, "values": answer.values, "amounts": answer.amounts}
+        self._step("judgement", rationale, category=category, **said)
         return self.marginals[category].feedback
 
     def accept(self, category: str | None = None, *, rationale: str = "") -> None:
@@ -189,7 +174,7 @@ class Session(Record[State]):
         The conservative choice, "min", concludes at once and gives no feedback.
         """
         if not isinstance(n, str):
-            number = as_floats(n, "n")
+            number = as_rows(n, "n")
             if number.ndim or not np.isfinite(number):
                 raise JelicitError(f"n is {n!r}; give one positive number, or the name of a rule.")
             n = float(number)

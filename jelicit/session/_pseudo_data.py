@@ -12,14 +12,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from jelicit._errors import JelicitError
-from jelicit._storage import StrPath
-from jelicit.bliss import BlissPosterior, PseudoData, Statistics, elicited_prior, netcdf
-from jelicit.bliss.layout import Floats, check_grid
-from jelicit.bliss.rows import as_floats, rows_like
-from jelicit.session._entries import MAX_NAME, Details, Finding, as_context, as_name, as_text
-from jelicit.session._record import Record, require_new
+from jelicit._core.arrays import Floats, as_floats
+from jelicit._core.errors import JelicitError
+from jelicit._core.forward import Forward
+from jelicit._core.storage import StrPath
+from jelicit._numerics.grids import check_grid
+from jelicit.bliss import BlissPosterior, PseudoData, Statistics, elicited_prior
+from jelicit.bliss.experts import rows_of
+from jelicit.bliss.posterior import load_netcdf
+from jelicit.session.entries import MAX_NAME, Details, Finding, as_context, as_name, as_text
+from jelicit.session.record import Record, require_new
 
 MAX_CURVES, MAX_NUMBERS = 500, 500_000
 # Certainty leads, since a row that began with a name such as "#1" would be a comment.
@@ -63,14 +67,16 @@ class PseudoDataSession(Record[_State]):
 
     subject = "pseudo-data"
     _observed: Statistics | None = None
+    curves = Forward[Floats]("_state.x", "The curves to show, a row each.")
+    grid = Forward[Floats]("_state.grid", "The curves' grid.")
 
     def __init__(
         self,
         observed: Statistics,
-        curves: Any,
+        curves: ArrayLike,
         path: StrPath | None = None,
         *,
-        grid: Any = None,
+        grid: ArrayLike | None = None,
         z: Any = None,
         **context: str,
     ) -> None:
@@ -88,7 +94,8 @@ class PseudoDataSession(Record[_State]):
                 raise JelicitError(
                     f"The answers have a column '{name}' too; rename that covariate."
                 )
-        rows, _ = rows_like(layout, x, np.zeros(len(x)), grid, z, "The curves to show: ")
+        shown = PseudoData(x, np.zeros(len(x)), 0, z=z, grid=grid)
+        rows, _ = rows_of(shown, layout, "The curves to show: ")
         scalars = rows[:, layout.n_points : -1].T
         self._observed = observed
         self._begin(None)
@@ -117,7 +124,7 @@ class PseudoDataSession(Record[_State]):
         if kind == "prior":
             return state, ()
         expert, curve = details["expert"], details["curve"]
-        given = Expectation(*(details[name] for name in Expectation._fields))
+        given = Expectation(details["outcome"], details["certainty"], details["rationale"])
         _check(state, expert, curve, given)
         own = MappingProxyType({**state.answers.get(expert, {}), curve: given})
         return replace(state, answers={**state.answers, expert: own}), ()
@@ -136,7 +143,7 @@ class PseudoDataSession(Record[_State]):
         """The observed data's statistics."""
         if self._observed is None:
             path = _data_path(self._path or Path("record"))
-            found = netcdf.load(path) if path.is_file() else None
+            found = load_netcdf(path) if path.is_file() else None
             if not isinstance(found, Statistics) or _digest(found) != self._state.digest:
                 raise JelicitError(
                     f"{path} is missing or holds other data; put back the file that was saved "
@@ -150,15 +157,6 @@ class PseudoDataSession(Record[_State]):
         with suppress(JelicitError):  # the answers do not need the data
             copy._observed = self.observed
         return copy
-
-    @property
-    def curves(self) -> Floats:
-        """The curves to show, a row each."""
-        return self._state.x
-
-    @property
-    def grid(self) -> Floats:
-        return self._state.grid
 
     @property
     def scalars(self) -> pd.DataFrame | None:
@@ -202,7 +200,8 @@ class PseudoDataSession(Record[_State]):
         name = self.first_expert if expert is None else as_name(expert, "expert")
         given = Expectation(outcome, certainty, as_text(rationale, "rationale"))
         _check(self._state, name, curve, given)
-        self._take("expectation", expert=name, curve=curve, **given._asdict())
+        said = {"outcome": outcome, "certainty": certainty, "rationale": given.rationale}
+        self._take("expectation", expert=name, curve=curve, **said)
 
     def feedback(self, expert: str | None = None, **options: Any) -> BlissPosterior:
         """Sample the prior that one expert's answers imply, or all, and record it as shown.

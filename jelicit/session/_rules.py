@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from jelicit._errors import JelicitError
+from jelicit._core.errors import JelicitError
+from jelicit._judgements.imprecision import as_imprecision
+from jelicit._judgements.judgements import as_categories
 from jelicit.dirichlet import DirichletFit, dirichlet_from_betas
-from jelicit.dirichlet._fit import as_imprecision
-from jelicit.dirichlet._prior import as_categories
-from jelicit.session._answers import Answer, stacked
-from jelicit.session._entries import Details, Finding, as_name
 from jelicit.session._feedback import Feedback, joint_feedback, preview
+from jelicit.session.answers import Answer, stacked
+from jelicit.session.entries import Details, Finding, as_name
 from jelicit.univariate import fit_beta
 
 Stage = Literal["marginals", "review", "compromise", "feedback", "generalised", "concluded"]

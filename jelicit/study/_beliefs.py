@@ -11,25 +11,26 @@ import numpy as np
 from jax import Array
 from scipy import special, stats
 
+from jelicit._core.arrays import Floats
+from jelicit._core.tracing import Numbers
+from jelicit._numerics.dirichlet import concentration_with, expected_logs
 from jelicit._numerics.small import total
 from jelicit._numerics.special import normal_cdf
+from jelicit._numerics.sticks import matched_betas
 from jelicit.dirichlet import DirichletMixture, GeneralisedDirichlet
-from jelicit.dirichlet._pool import concentration_with, expected_logs
-from jelicit.dirichlet._product import matched_betas
 from jelicit.study._quantiles import PROBITS, beta_logits, inverted, look_up, table
-from jelicit.univariate._judgements import Floats
 
 
 class Sticks(NamedTuple):
     """A mixture of generalised Dirichlets in one order, which covers three of the families."""
 
-    edges: Any  # the cumulative weights of all components but the last
-    alpha: Any  # (components, k − 1)
-    beta: Any
-    shares: Any  # a quantile table for each component and turn
-    order: Any
+    edges: Numbers  # the cumulative weights of all components but the last
+    alpha: Numbers  # (components, k − 1)
+    beta: Numbers
+    shares: Numbers  # a quantile table for each component and turn
+    order: Numbers
 
-    def draw(self, normals: Any) -> Array:
+    def draw(self, normals: Numbers) -> Array:
         """Proportions (k, N) from standard normals (k, N)."""
         turns = len(normals) - 1
         component = (normal_cdf(normals[-1]) > self.edges[:, None]).sum(axis=0, dtype=jnp.int32)
@@ -40,10 +41,10 @@ class Sticks(NamedTuple):
 
 
 class LogisticNormal(NamedTuple):
-    location: Any
-    factor: Any
+    location: Numbers
+    factor: Numbers
 
-    def draw(self, normals: Any) -> Array:
+    def draw(self, normals: Numbers) -> Array:
         """Proportions (k, N) from standard normals (k, N)."""
         logs = self.location[:, None] + self.factor @ normals
         weights = jnp.exp(logs - logs.max(axis=0))
@@ -53,12 +54,12 @@ class LogisticNormal(NamedTuple):
 class Belief(NamedTuple):
     """`log_n` is that of the nearest Dirichlet, which has the same `expected_logs`."""
 
-    quantiles: Any
+    quantiles: Numbers
     joint: Sticks | LogisticNormal
-    mean: Any
-    expected_logs: Any
-    entropy: Any
-    log_n: Any
+    mean: Numbers
+    expected_logs: Numbers
+    entropy: Numbers
+    log_n: Numbers
 
 
 def belief_of(truth: Mapping[str, Any]) -> Belief:
@@ -90,11 +91,11 @@ def _dirichlet_sticks(concentration: Floats, weights: Floats) -> Sticks:
     return _sticks(weights, concentration[:, :-1], later, np.arange(concentration.shape[1]))
 
 
-def _sticks(weights: Floats, alpha: Floats, beta: Floats, order: Any) -> Sticks:
+def _sticks(weights: Floats, alpha: Floats, beta: Floats, order: Numbers) -> Sticks:
     return Sticks(np.cumsum(weights)[:-1], alpha, beta, table(beta_logits(alpha, beta)), order)
 
 
-def _generalised(alpha: Floats, beta: Floats, order: Any) -> tuple[Any, ...]:
+def _generalised(alpha: Floats, beta: Floats, order: Numbers) -> tuple[Any, ...]:
     prior = GeneralisedDirichlet(alpha, beta, order - 1)
     taken, passed = special.digamma([alpha, beta]) - special.digamma(alpha + beta)
     left = np.append(0.0, np.cumsum(passed))

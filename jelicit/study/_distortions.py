@@ -11,12 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jelicit._errors import JelicitError
+from jelicit._core.errors import JelicitError
+from jelicit._judgements.imprecision import probit_sd
 from jelicit._numerics.small import in_order, total
-from jelicit._runtime.precision import in_float64
-from jelicit.dirichlet._adequacy import probit_sd
+from jelicit._numerics.special import probit
+from jelicit._runtime.edges import in_float64
 from jelicit.study._quantiles import look_up
-from jelicit.univariate._starts import probit
 
 
 @dataclass(frozen=True)

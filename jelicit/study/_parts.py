@@ -1,13 +1,14 @@
 """A part is a range of one cell's replicates: the unit that is computed, sent and saved."""
 
 import platform
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from jelicit.study._checks import Setting, Settings
+from jelicit._core.arrays import Floats
 from jelicit.study._distortions import Distortion
+from jelicit.study._schema import Schema, Values
 from jelicit.study.result import Score
 
 
@@ -27,7 +28,7 @@ class Job(NamedTuple):
     part: Part
     kind: str
     seed: int
-    settings: Settings
+    settings: Values
     rules: tuple[str, ...]
     baseline: int
     scores: tuple[str, ...]
@@ -36,12 +37,12 @@ class Job(NamedTuple):
     keep: bool
 
 
-class Outcome(NamedTuple):
+class Computed(NamedTuple):
     """A part's tally and, if they are kept, its values, shape (scores, rules, replicates)."""
 
     part: Part
-    tally: Any
-    values: Any
+    tally: Floats
+    values: Floats | None
     versions: dict[str, str]
 
 
@@ -52,17 +53,17 @@ class Kind(NamedTuple):
     job. `chunk_replicates` is the length of a chunk, and `threads` how many jobs suit a machine.
     """
 
-    settings: Mapping[str, Setting]
+    settings: type[Schema]
     rules: tuple[str, ...]
     default_rules: tuple[str, ...]
     default_replicates: int
-    check: Callable[[Settings, Sequence[str]], None]
-    scores: Callable[[Settings], dict[str, Score]]
-    judgement_shape: Callable[[Settings], tuple[int, int]]
-    compute: Callable[[Job], Iterator[tuple[Any, Any]]]
-    chunk_replicates: Callable[[Settings, int | None], int]
+    check: Callable[[Values, Sequence[str]], None]
+    scores: Callable[[Values], dict[str, Score]]
+    judgement_shape: Callable[[Values], tuple[int, int]]
+    compute: Callable[[Job], Iterator[tuple[Floats, Floats | None]]]
+    chunk_replicates: Callable[[Values, int | None], int]
     chunks_in_part: int
-    threads: Callable[[Settings], int]
+    threads: Callable[[Values], int]
 
 
 # Another release of one of these may draw other random numbers, or fit in another way.

@@ -12,16 +12,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jelicit.dirichlet import (
-    Marginals,
-    adequacy,
-    adjust_marginals,
-    compromise_n,
-    verdict_code,
-)
-from jelicit.dirichlet._search import SEARCHES
+from jelicit._core.tracing import Numbers
+from jelicit._judgements.screen import Screened, screen
+from jelicit.dirichlet import verdict_code
+from jelicit.dirichlet.cores import Reconciled, reconcile, search
 from jelicit.study._distortions import Distortion, misjudge, normal_count, tidy
-from jelicit.univariate import Screened, fit_family, screen
+from jelicit.univariate import fit_family
 
 # Each use of chance has a stream of its own, so that one cannot disturb another.
 _OWN, _SHARED, DATA = range(3)
@@ -30,18 +26,17 @@ _OWN, _SHARED, DATA = range(3)
 class Questions(NamedTuple):
     """What is asked, and how the answers are read."""
 
-    probs: Any
-    rounding: Any
-    imprecision: Any
-    level: Any
+    probs: Numbers
+    rounding: Numbers
+    imprecision: Numbers
+    level: Numbers
 
 
-class Fits(NamedTuple):
-    """Steps II to IV for each expert: a concentration for each closed-form rule, and a verdict."""
+class Answered(NamedTuple):
+    """Each expert's judgements, what steps II to V make of them, and a verdict."""
 
     judgements: Screened
-    marginals: Marginals
-    n: dict[str, Array]
+    found: Reconciled
     verdict: Array
 
 
@@ -85,19 +80,15 @@ def _members_keys(key: Array, panel: int, shared: Array) -> Array:
     return jnp.where(follows, common, jax.random.split(own, panel))
 
 
-def fit(questions: Questions, values: Array) -> Fits:
+def fit(questions: Questions, values: Array) -> Answered:
     """What `fit_dirichlet` does, for judgements of shape (experts, k, m)."""
     judgements = screen(values, questions.probs, rounding=questions.rounding)
     shapes = fit_family("beta", judgements).params
-    marginals = adjust_marginals(shapes[..., 0], shapes[..., 1])
-    n = compromise_n(marginals)
-    test = adequacy(judgements, marginals.mean, n["opt"], questions.imprecision)
-    return Fits(
-        judgements, marginals, n, verdict_code(marginals.mean_sum, test.p_value, questions.level)
-    )
+    found = reconcile(judgements, shapes, imprecision=questions.imprecision)
+    verdict = verdict_code(found.marginals.mean_sum, found.test.p_value, questions.level)
+    return Answered(judgements, found, verdict)
 
 
-def search(rule: str, _: None, fits: Fits) -> Array:
-    """The concentration, shape (experts, k), under a rule that fits all the judgements."""
-    found = SEARCHES[rule](fits.judgements, fits.marginals).params
-    return found if rule == "joint" else found * fits.marginals.mean
+def search_rule(rule: str, _: None, fits: Answered) -> Array | None:
+    """The stage of a rule that fits all the judgements."""
+    return search(rule, None, fits.judgements, fits.found)

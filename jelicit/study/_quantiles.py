@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 from scipy import interpolate, special
 
-from jelicit.univariate._judgements import Floats
+from jelicit._core.arrays import Floats
 
 _REACH, _STEPS = 6.0, 2048
 PROBITS = np.linspace(-_REACH, _REACH, _STEPS + 1)

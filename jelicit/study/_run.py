@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from jelicit._errors import JelicitError
-from jelicit._runtime.precision import in_float64
-from jelicit._storage import StrPath
-from jelicit.study import _checks as checks
-from jelicit.study._config import Config, Design, Distortions, kind_of, read_design
+from jelicit._core.arrays import Floats, as_count
+from jelicit._core.errors import JelicitError
+from jelicit._core.storage import StrPath
+from jelicit._runtime.edges import in_float64
+from jelicit.study._config import Config, Distortions, Plan, kind_of, read_design
 from jelicit.study._parts import Job, Part, versions
-from jelicit.study._store import Folder, Memory, is_rooted
+from jelicit.study._schema import refusal
+from jelicit.study._store import InMemory, OnDisk, is_rooted
 from jelicit.study._tally import figures, merge
 from jelicit.study._workers import connected, on_cluster, on_threads
 from jelicit.study.result import Score, StudyResult
@@ -28,6 +28,7 @@ MAX_CHUNK_SIZE, MAX_JUDGEMENTS = 2**22, 100_000_000
 _FEWEST_PARTS, _MOST_PARTS = 64, 100_000
 
 
+@in_float64
 def run_study(
     config: Config,
     out: StrPath | None = None,
@@ -74,13 +75,14 @@ def run_study(
     [0.9, 0.6]
     """
     design = read_design(config, distortions)
-    chunk_size = checks.optional(checks.whole(1, MAX_CHUNK_SIZE))("The chunk size", chunk_size)
+    if chunk_size is not None:
+        chunk_size = as_count(chunk_size, "The chunk size", 1, MAX_CHUNK_SIZE)
     kind, replicates = kind_of(design.config["kind"]), design.config["replicates"]
     keep = keep_replicates or design.keep_replicates
 
     with connected(client) as cluster:
         size = _part_size(design, chunk_size)
-        store = Memory(design, size) if out is None else Folder(out, design, size)
+        store = InMemory(design, size) if out is None else OnDisk(out, design, size)
         keep = keep or store.reader() is not None
         starts = range(0, replicates, store.part_size)
         parts = [
@@ -112,7 +114,7 @@ def run_study(
 @in_float64
 def simulated_judgements(
     config: Config, levels: Mapping[str, Any] | None = None, *, distortions: Distortions = None
-) -> NDArray[np.float64]:
+) -> Floats:
     """The answers of a Dirichlet study's experts, shape (replicates, panel_size, k, m).
 
     Parameters
@@ -134,7 +136,7 @@ def simulated_judgements(
         raise JelicitError("This is a Bliss study; use jelicit.bliss.simulate_experts.")
     cells = [cell.levels for cell in design.cells]
     if dict(levels or {}) not in cells:
-        raise checks.refusal("levels", levels, f"give one level of each factor, as in {cells[0]}")
+        raise refusal("levels", levels, f"give one level of each factor, as in {cells[0]}")
     part = Part(cells.index(dict(levels or {})), 0, design.config["replicates"])
     job = _job(design, part, None, False)
     shape = (job.settings["panel_size"], *kind_of("dirichlet").judgement_shape(job.settings))
@@ -144,30 +146,22 @@ def simulated_judgements(
     return np.concatenate(chunks)[: part.stop]
 
 
-def _part_size(design: Design, chunk_size: int | None) -> int:
+def _part_size(design: Plan, chunk_size: int | None) -> int:
     kind = kind_of(design.config["kind"])
     chunk = max(kind.chunk_replicates(cell.settings, chunk_size) for cell in design.cells)
     chunks = design.config["replicates"] * len(design.cells) // chunk
     return chunk * max(min(chunks // _FEWEST_PARTS, kind.chunks_in_part), chunks // _MOST_PARTS, 1)
 
 
-def _job(design: Design, part: Part, chunk_size: int | None, keep: bool) -> Job:
+def _job(design: Plan, part: Part, chunk_size: int | None, keep: bool) -> Job:
     config, cell = design.config, design.cells[part.cell]
-    return Job(
-        part=part,
-        kind=config["kind"],
-        seed=config["seed"],
-        settings=cell.settings,
-        rules=tuple(config["rules"]),
-        baseline=config["rules"].index(config["baseline"]),
-        scores=tuple(cell.scores),
-        distortions=design.distortions,
-        chunk_size=chunk_size,
-        keep=keep,
-    )
+    rules = tuple(config["rules"])
+    scoring = rules, rules.index(config["baseline"]), tuple(cell.scores)
+    study = config["kind"], config["seed"], cell.settings
+    return Job(part, *study, *scoring, design.distortions, chunk_size, keep)
 
 
-def _scores(design: Design) -> dict[str, Score]:
+def _scores(design: Plan) -> dict[str, Score]:
     """A score whose ideal differs between cells has none for the study as a whole."""
     scores = {}
     for name in design.config["scores"]:
@@ -176,7 +170,7 @@ def _scores(design: Design) -> dict[str, Score]:
     return scores
 
 
-def _summary(design: Design, parts: list[Part], store: Memory) -> pd.DataFrame:
+def _summary(design: Plan, parts: list[Part], store: InMemory) -> pd.DataFrame:
     rules, replicates = design.config["rules"], design.config["replicates"]
     frames = []
     for index, own in itertools.groupby(parts, lambda part: part.cell):

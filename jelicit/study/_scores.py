@@ -3,29 +3,31 @@
 Arrays have shape (k, rules, replicates), or lack the first axis.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.special import digamma
 
-from jelicit._numerics._stirling import log_gamma
+from jelicit._core.tracing import Numbers
 from jelicit._numerics.beta import beta_cdf
 from jelicit._numerics.small import total
 from jelicit._numerics.special import normal_cdf
+from jelicit._numerics.stirling import log_gamma
 from jelicit.dirichlet import Verdict
+from jelicit.dirichlet.cores import choose
 from jelicit.study._beliefs import Belief, Sticks
-from jelicit.study._pipeline import DATA, Fits, replicate_keys, standard_normals
+from jelicit.study._pipeline import DATA, Answered, replicate_keys, standard_normals
 from jelicit.study.result import Score
 
-_VERDICTS = (Verdict.ADEQUATE, Verdict.REVIEW, Verdict.INADEQUATE)
+_VERDICTS = {verdict.name.lower(): verdict for verdict in Verdict if verdict != Verdict.FAILED}
 
 
 class Scoring(NamedTuple):
-    seed: Any
+    seed: Numbers
     belief: Belief
-    interval: Any
-    sample_size: Any
+    interval: Numbers
+    sample_size: Numbers
 
 
 def catalogue(categories: int, conjugate: bool, interval: float) -> dict[str, Score]:
@@ -41,12 +43,7 @@ def catalogue(categories: int, conjugate: bool, interval: float) -> dict[str, Sc
         "posterior_rmse": Score("RMSE of the posterior means"),
         "posterior_kl": Score("KL divergence from the true posterior"),
         "posterior_coverage": Score("Coverage of the posterior's intervals", interval),
-        **{
-            f"{verdict.name.lower()}_rate": Score(
-                f"Share of verdicts: {verdict.name.lower()}", None
-            )
-            for verdict in _VERDICTS
-        },
+        **{f"{name}_rate": Score(f"Share of verdicts: {name}", None) for name in _VERDICTS},
         "failure_rate": Score("Share of experts who could not be fitted"),
     }
     undefined = () if conjugate else ("hellinger", "posterior_kl")
@@ -57,7 +54,7 @@ def score(
     rules: tuple[str, ...],
     names: tuple[str, ...],
     scoring: Scoring,
-    chunk: tuple[Array, Fits, dict[str, Array]],
+    chunk: tuple[Array, Answered, dict[str, Array]],
 ) -> Array:
     """Values of shape (1, scores, rules, replicates), with squares for a root mean square.
 
@@ -69,7 +66,7 @@ def score(
     def by_member(array: Array) -> Array:
         return jnp.moveaxis(array.reshape(*array.shape[:-1], len(index), -1), -1, 0)
 
-    each = [searched[r].T if r in searched else fits.n[r] * fits.marginals.mean.T for r in rules]
+    each = [choose(rule, fits.found, searched.get(rule))[1].T for rule in rules]
     members = by_member(jnp.stack(each, axis=1))
     fitted = jnp.isfinite(total(members.swapaxes(0, 1)))
     count = total(1.0 * fitted)
@@ -100,11 +97,9 @@ def score(
         "coverage": coverage(d, n),
         "posterior_rmse": total((after / n_after - proportions) ** 2) / len(d),
         "posterior_coverage": coverage(after, n_after),
-        **{
-            f"{v.name.lower()}_rate": total(1.0 * fitted * (verdicts == v)) / count
-            for v in _VERDICTS
-        },
     }
+    for name, code in _VERDICTS.items():
+        values[f"{name}_rate"] = total(1.0 * fitted * (verdicts == code)) / count
     if isinstance(belief.joint, Sticks) and len(belief.joint.alpha) == 1:
         values |= _conjugate_scores(belief.joint, d, counts)
     values = {name: jnp.where(count > 0, value, jnp.nan) for name, value in values.items()}

@@ -11,15 +11,16 @@ from jax import Array
 from numpy.typing import ArrayLike
 from scipy import special
 
-from jelicit._errors import JelicitError
-from jelicit._runtime.precision import in_float64
-from jelicit.dirichlet import DirichletFit, adjust_marginals, compromise_n, fit_dirichlet
-from jelicit.dirichlet._adequacy import probit_sd
-from jelicit.dirichlet._calibrate import MAX_SIMULATIONS
-from jelicit.dirichlet._search import SEARCHES
-from jelicit.study import _checks as checks
-from jelicit.univariate import Judgements, Screened, fit_family
-from jelicit.univariate._judgements import Floats
+from jelicit._core.arrays import Floats, as_count, as_level
+from jelicit._core.errors import JelicitError
+from jelicit._core.result import table
+from jelicit._core.text import notebook_table
+from jelicit._core.tracing import Numbers, namespace
+from jelicit._judgements.imprecision import MAX_SIMULATIONS, probit_sd
+from jelicit._judgements.judgements import Categories, Judgements
+from jelicit._judgements.screen import Screened
+from jelicit._runtime.edges import edge
+from jelicit.dirichlet import DirichletFit, elicit, fit_dirichlet
 
 _JUDGEMENTS_AT_ONCE = 500_000
 
@@ -30,7 +31,6 @@ class Sensitivity:
 
     Attributes
     ----------
-    prior : DirichletFit
     quantities : tuple of str
         What is differentiated: n, then each category's mean, then its concentration.
     estimate : ndarray, shape (quantities,)
@@ -52,7 +52,7 @@ class Sensitivity:
 
     def spread(self, level: float = 0.9) -> pd.DataFrame:
         """Each quantity's SD from the derivatives, and its SD and central interval in `refits`."""
-        level = checks.number(0, 1, ", such as 0.9")("level", level)
+        level = as_level(level, 0.9)
         refits = pd.DataFrame(self.refits, columns=pd.Index(self.quantities, name="quantity"))
         columns = {
             "estimate": self.estimate,
@@ -79,23 +79,21 @@ class Sensitivity:
             "effect": self.effect,
             "share": self.effect**2 / np.where(variance > 0, variance, np.inf),
         }
-        frame = pd.DataFrame(
-            {name: np.broadcast_to(x, quantity.shape).ravel() for name, x in columns.items()}
-        )
+        frame = table(quantity.shape, None, {}, columns)
         return frame.dropna(subset="prob").set_index(["quantity", "category", "prob"])
 
     def __repr__(self) -> str:
         return f"Sensitivity(n={self.prior.n:.4g} ± {np.sqrt((self.effect[0] ** 2).sum()):.2g})"
 
     def _repr_html_(self) -> str:
-        return self.spread().to_html(float_format="{:.4g}".format)
+        return notebook_table(self.spread())
 
 
-@in_float64
+@edge("`jax.jacobian` of the core `jelicit.dirichlet.elicit`")
 def dirichlet_sensitivity(
     values: ArrayLike | Judgements,
     probs: ArrayLike | None = None,
-    categories: Any = None,
+    categories: Categories = None,
     n: str | float = "opt",
     *,
     weights: ArrayLike | None = None,
@@ -124,8 +122,8 @@ def dirichlet_sensitivity(
     >>> dirichlet_sensitivity(quartiles, [0.25, 0.5, 0.75])
     Sensitivity(n=30.38 ± 5.1)
     """
-    simulations = checks.whole(0, MAX_SIMULATIONS)("simulations", simulations)
-    rng = np.random.default_rng(checks.whole(0, 2**63 - 1)("seed", seed))
+    simulations = as_count(simulations, "simulations", 0, MAX_SIMULATIONS)
+    rng = np.random.default_rng(as_count(seed, "seed"))
     options: dict[str, Any] = {"n": n, "adjust_means": adjust_means, "imprecision": imprecision}
     prior = fit_dirichlet(values, probs, categories, weights=weights, **options)
     if prior.shape:
@@ -134,7 +132,8 @@ def dirichlet_sensitivity(
         )
     stated = prior.marginals.judgements
     width = stated.values.shape[-1]
-    screened = Screened(*(x[..., :width] if x.ndim > 1 else x for x in prior.marginals.screened))
+    screened = prior.marginals.screened
+    screened = Screened._make([*(x[..., :width] for x in screened[:3]), *screened[3:]])
     slopes = _derivatives(prior.rule, screened, prior.n, bool(adjust_means))
     used = screened.weights > 0
     by_value, by_prob = (np.where(used, slope, 0.0) for slope in slopes)
@@ -155,34 +154,23 @@ def dirichlet_sensitivity(
         refits.append(_quantities(refit.n, refit.concentration))
 
     names = (f"{kind} {c}" for kind in ("mean", "concentration") for c in prior.categories)
-    return Sensitivity(
-        prior,
-        ("n", *names),
-        _quantities(np.asarray(prior.n), prior.concentration),
-        by_value,
-        by_prob,
-        by_prob * spread * uncertain,
-        np.concatenate(refits),
-    )
+    estimate = _quantities(np.asarray(prior.n), prior.concentration)
+    slopes = by_value, by_prob, by_prob * spread * uncertain
+    return Sensitivity(prior, ("n", *names), estimate, *slopes, np.concatenate(refits))
 
 
-def _quantities(n: Any, concentration: Any) -> Any:
+def _quantities(n: Numbers, concentration: Numbers) -> Numbers:
     mean = concentration / concentration.sum(axis=-1, keepdims=True)
-    return concentration.__array_namespace__().concat([n[..., None], mean, concentration], axis=-1)
+    return namespace(concentration).concatenate([n[..., None], mean, concentration], axis=-1)
 
 
 @jax.jit(static_argnums=0)
 def _derivatives(
-    rule: str, judgements: Screened, stated: Array, adjust_means: Any
+    rule: str, judgements: Screened, stated: Array, adjust_means: bool
 ) -> tuple[Array, Array]:
     def quantities(values: Array, probs: Array) -> Array:
         moved = judgements._replace(values=values, probs=probs)
-        shapes = fit_family("beta", moved).params
-        marginals = adjust_marginals(shapes[:, 0], shapes[:, 1], adjust_means)
-        if rule not in SEARCHES:
-            n = (compromise_n(marginals) | {"stated": stated})[rule]
-            return _quantities(n, n * marginals.mean)
-        found = SEARCHES[rule](moved, marginals).params
-        return _quantities(found.sum(), found if rule == "joint" else found * marginals.mean)
+        found = elicit(moved, n=stated if rule == "stated" else rule, adjust_means=adjust_means)
+        return _quantities(found.n, found.prior.concentration)
 
     return jax.jacfwd(quantities, (0, 1))(judgements.values, judgements.probs)

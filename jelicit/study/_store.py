@@ -9,43 +9,38 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jelicit._errors import JelicitError
-from jelicit._storage import StrPath, atomic_path, format_header, read_json, write_json
-from jelicit.study._config import Design
-from jelicit.study._parts import DECISIVE_PACKAGES, Outcome, Part, versions
+from jelicit._core import storage
+from jelicit._core.arrays import Floats
+from jelicit._core.errors import JelicitError
+from jelicit._core.storage import StrPath, format_header, make_folder, read_json, write_json
+from jelicit.study import result as output
+from jelicit.study._config import Plan
+from jelicit.study._parts import DECISIVE_PACKAGES, Computed, Part, versions
 from jelicit.study._tally import FIELDS
-from jelicit.study.result import (
-    REPLICATES_FOLDER,
-    RESULT_FILE,
-    SUMMARY_FILE,
-    StudyResult,
-    read_replicates,
-)
 
 _RECORD, _PART, _VALUES = "jelicit study", "jelicit study part", "jelicit study replicates"
 _VERSION = 1
-_RECORD_FILE, _PARTS_FOLDER = "study.json", "parts"
-OWN_NAMES = (_RECORD_FILE, _PARTS_FOLDER, REPLICATES_FOLDER, RESULT_FILE, SUMMARY_FILE)
 
 
-class Memory:
+class InMemory:
     """Parts that last as long as the result does."""
 
-    def __init__(self, design: Design, part_size: int) -> None:
+    def __init__(self, design: Plan, part_size: int) -> None:
         self.part_size, self.versions = part_size, versions()
         self._design = design
-        self._tallies: dict[Part, Any] = {}
+        self._tallies: dict[Part, Floats] = {}
         self._frames: dict[Part, pd.DataFrame] = {}
 
     def has(self, part: Part, with_values: bool) -> bool:
         return False
 
-    def tally(self, part: Part) -> Any:
+    def tally(self, part: Part) -> Floats | None:
         return self._tallies.get(part)
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: Computed) -> None:
         self.require_versions(outcome.versions, "A worker")
-        self._write(outcome, None if outcome.values is None else self._frame(outcome))
+        kept = outcome.values
+        self._write(outcome, None if kept is None else self._frame(outcome, kept))
 
     def require_versions(self, found: Mapping[str, str], who: str) -> None:
         for name in DECISIVE_PACKAGES:
@@ -59,15 +54,15 @@ class Memory:
         frames = [self._frames[part] for part in sorted(self._frames)]
         return (lambda: pd.concat(frames, ignore_index=True)) if frames else None
 
-    def finish(self, result: StudyResult) -> None:
+    def finish(self, result: output.StudyResult) -> None:
         pass
 
-    def _write(self, outcome: Outcome, frame: pd.DataFrame | None) -> None:
+    def _write(self, outcome: Computed, frame: pd.DataFrame | None) -> None:
         self._tallies[outcome.part] = outcome.tally
         if frame is not None:
             self._frames[outcome.part] = frame
 
-    def _frame(self, outcome: Outcome) -> pd.DataFrame:
+    def _frame(self, outcome: Computed, kept: Floats) -> pd.DataFrame:
         part, rules = outcome.part, self._design.config["rules"]
         cell, index = self._design.cells[part.cell], np.arange(part.start, part.stop)
         columns = {
@@ -75,17 +70,17 @@ class Memory:
             "replicate": np.repeat(index, len(rules)),
             "rule": pd.Categorical.from_codes(np.tile(range(len(rules)), len(index)), rules),
         }
-        values = dict(zip(cell.scores, outcome.values, strict=True))
+        values = dict(zip(cell.scores, kept, strict=True))
         for name in self._design.config["scores"]:
             column = values[name].T.ravel() if name in values else np.nan
             columns[name] = np.sqrt(column) if is_rooted(name) else column
         return pd.DataFrame(columns)
 
 
-class Folder(Memory):
+class OnDisk(InMemory):
     """Parts on disk, beside a record of the study that they belong to."""
 
-    def __init__(self, path: StrPath, design: Design, part_size: int) -> None:
+    def __init__(self, path: StrPath, design: Plan, part_size: int) -> None:
         super().__init__(design, part_size)
         self._path = Path(path).resolve()
         functions = {d.name: d.fingerprint for d in design.distortions}
@@ -96,9 +91,9 @@ class Folder(Memory):
         self._stamp = hashlib.sha256(stamp.encode()).hexdigest()[:32]
 
     def _open(self, path: StrPath, identity: dict[str, Any]) -> dict[str, Any]:
-        file = self._path / _RECORD_FILE
+        file = self._path / output.RECORD_FILE
         if not file.exists():
-            if taken := [name for name in OWN_NAMES if (self._path / name).exists()]:
+            if taken := [name for name in output.OWN_NAMES if (self._path / name).exists()]:
                 raise JelicitError(
                     f"{path} holds {taken[0]} and no record of a study; name another folder."
                 )
@@ -113,15 +108,15 @@ class Folder(Memory):
         if changed := [key for key in before | now if before.get(key) != now.get(key)]:
             raise JelicitError(
                 f"{path} holds a study with other {', '.join(changed)}; name another folder, or "
-                f"restore the configuration that {_RECORD_FILE} there records."
+                f"restore the configuration that {output.RECORD_FILE} there records."
             )
-        make_folder(self._path / _PARTS_FOLDER)
+        make_folder(self._path / output.PARTS_FOLDER)
         return record
 
     def has(self, part: Part, with_values: bool) -> bool:
         return self.tally(part) is not None and (not with_values or self._values(part).exists())
 
-    def tally(self, part: Part) -> Any:
+    def tally(self, part: Part) -> Floats | None:
         """None for a part that is missing, damaged or another study's, so that it is run again."""
         scores, rules = self._design.cells[part.cell].scores, self._design.config["rules"]
         try:
@@ -132,45 +127,36 @@ class Folder(Memory):
             return None
 
     def reader(self) -> Callable[[], pd.DataFrame] | None:
-        folder = self._path / REPLICATES_FOLDER
-        return (lambda: read_replicates(folder)) if folder.is_dir() else None
+        folder = self._path / output.REPLICATES_FOLDER
+        return (lambda: output.read_replicates(folder)) if folder.is_dir() else None
 
-    def finish(self, result: StudyResult) -> None:
-        result.save(self._path / RESULT_FILE)
-        result.to_csv(self._path / SUMMARY_FILE)
+    def finish(self, result: output.StudyResult) -> None:
+        result.save(self._path / output.RESULT_FILE)
+        result.to_csv(self._path / output.SUMMARY_FILE)
 
-    def _write(self, outcome: Outcome, frame: pd.DataFrame | None) -> None:
+    def _write(self, outcome: Computed, frame: pd.DataFrame | None) -> None:
         part = outcome.part
         if frame is not None:
             if self.reader() is None:
                 # Until every part has its values, the study is unfinished again.
-                (self._path / RESULT_FILE).unlink(missing_ok=True)
-                make_folder(self._path / REPLICATES_FOLDER)
+                (self._path / output.RESULT_FILE).unlink(missing_ok=True)
+                make_folder(self._path / output.REPLICATES_FOLDER)
             frame.attrs.update(format_header(_VALUES, _VERSION).items())
-            with atomic_path(self._values(part)) as scratch:
+            with storage.atomic_path(self._values(part)) as scratch:
                 frame.to_parquet(scratch, index=False)
         content = {"study": self._stamp, "part": [*part], "tally": outcome.tally.tolist()}
         write_json(self._file(part), _PART, _VERSION, content)
 
     def _file(self, part: Part) -> Path:
-        return self._path / _PARTS_FOLDER / f"{part.name}.json"
+        return self._path / output.PARTS_FOLDER / f"{part.name}.json"
 
     def _values(self, part: Part) -> Path:
-        return self._path / REPLICATES_FOLDER / f"{part.name}.parquet"
+        return self._path / output.REPLICATES_FOLDER / f"{part.name}.parquet"
 
 
 def is_rooted(score: str) -> bool:
     """Whether a score is a root mean square, whose replicates are tallied as squares."""
     return score.endswith("_rmse")
-
-
-def make_folder(path: StrPath) -> None:
-    try:
-        Path(path).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise JelicitError(
-            f"Cannot make the folder {path}: {error.strerror}; name a folder in a writable place."
-        ) from None
 
 
 def _decisive(config: Mapping[str, Any]) -> dict[str, str]:

@@ -5,18 +5,18 @@ then, over the replicates that the baseline fitted too, the count, the means of 
 of the difference from it, and their three sums of products. Sums are about the means.
 """
 
-from typing import Any
-
 import numpy as np
+
+from jelicit._core.tracing import Numbers, namespace
 
 FIELDS = 9
 
 
-def tally(values: Any, baseline: int) -> Any:
+def tally(values: Numbers, baseline: int) -> Numbers:
     """Of NumPy or JAX values, shape (scores, rules, replicates). NaN marks a failed fit."""
-    xp = values.__array_namespace__()
+    xp = namespace(values)
 
-    def centred(array: Any, valid: Any) -> tuple[Any, Any, Any]:
+    def centred(array: Numbers, valid: Numbers) -> tuple[Numbers, Numbers, Numbers]:
         count = xp.where(valid, 1.0, 0.0).sum(axis=-1)
         mean = xp.where(valid, array, 0.0).sum(axis=-1) / xp.maximum(count, 1.0)
         return count, mean, xp.where(valid, array - mean[..., None], 0.0)
@@ -30,7 +30,7 @@ def tally(values: Any, baseline: int) -> Any:
     return xp.stack([count, mean, squares, pairs, base_mean, gap_mean, *products])
 
 
-def merge(first: Any, second: Any) -> Any:
+def merge(first: Numbers, second: Numbers) -> Numbers:
     """The tally of both sets of replicates (Chan, Golub and LeVeque)."""
     both, step = first + second, second - first
     for count, means, products in [(0, [1], [(1, 1)]), (3, [4, 5], [(4, 4), (5, 5), (4, 5)])]:
@@ -41,7 +41,7 @@ def merge(first: Any, second: Any) -> Any:
     return both
 
 
-def figures(totals: Any, rooted: Any) -> dict[str, Any]:
+def figures(totals: Numbers, rooted: Numbers) -> dict[str, Numbers]:
     """Estimates, paired differences and their standard errors, each of shape (scores, rules).
 
     A score that is `rooted` is the root of its mean, with errors by the delta method.
@@ -49,12 +49,12 @@ def figures(totals: Any, rooted: Any) -> dict[str, Any]:
     count, mean, squares, pairs, base, gap, base_squares, gap_squares, products = totals
     rooted = np.asarray(rooted)[:, None]
 
-    def value_and_slope(mean: Any, count: Any) -> tuple[Any, Any]:
+    def value_and_slope(mean: Numbers, count: Numbers) -> tuple[Numbers, Numbers]:
         root = np.sqrt(np.maximum(mean, 0))
         slope = 0.5 / np.where(root > 0, root, np.inf)
         return np.where(count > 0, np.where(rooted, root, mean), np.nan), np.where(rooted, slope, 1)
 
-    def standard_error(squares: Any, count: Any) -> Any:
+    def standard_error(squares: Numbers, count: Numbers) -> Numbers:
         return np.sqrt(np.maximum(squares, 0) / np.where(count > 1, count * (count - 1), np.nan))
 
     estimate, slope = value_and_slope(mean, count)

@@ -1,78 +1,108 @@
 """The true belief as a configuration states it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
-from jelicit._errors import JelicitError
 from jelicit.dirichlet import Dirichlet, DirichletMixture, GeneralisedDirichlet
-from jelicit.study import _checks as checks
-from jelicit.study._checks import refusal, require_known
+from jelicit.study._schema import Schema, Whole, checked, refusal
 
-MAX_CATEGORIES, MAX_COMPONENTS = 50, 20
+MOST_CATEGORIES = 50
 
-_SHAPE = checks.number(0.05, 1e6)
-_KEYS = {
-    "dirichlet": ("concentration",),
-    "generalised": ("alpha", "beta", "order"),
-    "mixture": ("concentration", "weights"),
-    "logistic-normal": ("centre", "sd", "correlation"),
+_Shape = Annotated[float, Field(ge=0.05, le=1e6)]
+_Shapes = Annotated[list[_Shape], Field(min_length=2, max_length=MOST_CATEGORIES)]
+_Spread = Annotated[float, Field(ge=1e-3, le=5)]
+_SHAPES = "numbers from 0.05 to 1e6"
+
+
+class _Dirichlet(Schema):
+    concentration: _Shapes = Field(description=f"give 2 to 50 {_SHAPES}, such as [17, 9, 5]")
+
+
+class _Generalised(Schema):
+    alpha: list[_Shape] = Field(
+        min_length=1, max_length=MOST_CATEGORIES - 1, description=f"give 1 to 49 {_SHAPES}"
+    )
+    beta: list[_Shape] = Field(description=f"give a list of {_SHAPES}")
+    order: list[Whole] = Field([], description="give a list of whole numbers")
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        turns = list(range(1, len(self.alpha) + 2))
+        self.order = self.order or turns
+        remedy = f"list each category from 1 to {turns[-1]} once"
+        _require(sorted(self.order) == turns, "order", self.order, remedy)
+        _require(len(self.beta) == len(self.alpha), "beta", self.beta, "give one for each alpha")
+        return self
+
+
+class _Mixture(Schema):
+    concentration: list[_Shapes] = Field(
+        min_length=2, max_length=20, description=f"give 2 to 20 rows, each of 2 to 50 {_SHAPES}"
+    )
+    weights: list[Annotated[float, Field(ge=1e-9, le=1e9)]] = Field(
+        [], description="give a list of positive numbers"
+    )
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        rows = self.concentration
+        self.weights = self.weights or [1.0] * len(rows)
+        _require(len(set(map(len, rows))) == 1, "concentration", rows, "give rows the same length")
+        _require(len(self.weights) == len(rows), "weights", self.weights, "give one for each row")
+        return self
+
+
+class _LogisticNormal(Schema):
+    centre: list[Annotated[float, Field(ge=1e-9, le=1)]] = Field(
+        min_length=2, max_length=MOST_CATEGORIES, description="give 2 to 50 positive proportions"
+    )
+    sd: _Spread | list[_Spread] = Field(description="give one number from 0.001 to 5, or a list")
+    correlation: list[list[float]] = Field([], description="give a list of rows of numbers")
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        count = len(self.centre)
+        rows = self.correlation = self.correlation or np.eye(count).tolist()
+        centre = self.centre
+        _require(abs(sum(centre) - 1) <= 0.02, "centre", centre, "give proportions that sum to 1")
+        _require(np.shape(self.sd) in ((), (count,)), "sd", self.sd, "give one for each category")
+        valid = {len(rows), *map(len, rows)} == {count} and np.allclose(rows, np.transpose(rows))
+        valid = valid and np.allclose(np.diag(rows), 1) and np.linalg.eigvalsh(rows)[0] >= 1e-6
+        remedy = f"give a symmetric, positive definite {count} × {count} matrix, with unit diagonal"
+        _require(valid, "correlation", rows, remedy)
+        return self
+
+
+_FAMILIES = {
+    "dirichlet": _Dirichlet,
+    "generalised": _Generalised,
+    "mixture": _Mixture,
+    "logistic-normal": _LogisticNormal,
 }
-_OPTIONAL = ("order", "weights", "correlation")
 
 
-def check_truth(name: str, value: Any) -> dict[str, Any]:
+def check_truth(value: object) -> dict[str, Any]:
     """A table, one of jelicit's priors, or a Dirichlet's concentration, as a full table."""
-    given = _as_table(name, value)
-    family = checks.choice(*_KEYS)(f"{name}.family", given.get("family", "dirichlet"))
-    place = f" in {name}, a {family} belief (a study's own keys go above the first [table])"
-    require_known(given, ["family", *_KEYS[family]], place)
-    for key in _KEYS[family]:
-        if key not in given and key not in _OPTIONAL:
-            raise JelicitError(f"{name} has no {key}; a {family} belief needs one.")
+    given = dict(_as_table(value))
+    family = given.pop("family", "dirichlet")
+    _require(family in list(_FAMILIES), "family", family, f"use one of {', '.join(_FAMILIES)}")
+    place = f" in truth, a {family} belief (a study's own keys go above the first [table])"
+    return {"family": family} | checked(_FAMILIES[family], given, "truth.", place)
 
-    def read(key: str, each: checks.Check, size: Any = (2, MAX_CATEGORIES), default: Any = None):  # noqa: ANN202
-        least, most = size if isinstance(size, tuple) else (size, size)
-        return checks.several(each, least, most)(f"{name}.{key}", given.get(key, default))
 
-    if family == "dirichlet":
-        return {"family": family, "concentration": read("concentration", _SHAPE)}
-    if family == "generalised":
-        alpha = read("alpha", _SHAPE, (1, MAX_CATEGORIES - 1))
-        count = len(alpha) + 1
-        order = read("order", checks.whole(1, count), count, range(1, count + 1))
-        if len(set(order)) < count:
-            raise refusal(f"{name}.order", order, f"list each category from 1 to {count} once")
-        beta = read("beta", _SHAPE, count - 1)
-        return {"family": family, "alpha": alpha, "beta": beta, "order": order}
-    if family == "mixture":
-        rows = read("concentration", checks.several(_SHAPE, 2, MAX_CATEGORIES), (2, MAX_COMPONENTS))
-        if len(set(map(len, rows))) > 1:
-            raise refusal(f"{name}.concentration", rows, "give every row the same length")
-        weights = read("weights", checks.number(1e-9, 1e9), len(rows), [1] * len(rows))
-        return {"family": family, "concentration": rows, "weights": weights}
-
-    centre = read("centre", checks.number(1e-9, 1))
-    count, spread = len(centre), checks.number(1e-3, 5)
-    if abs(sum(centre) - 1) > 0.02:
-        raise refusal(f"{name}.centre", centre, "give proportions that sum to 1")
-    sd = checks.one_or_several(spread, count, count)(f"{name}.sd", given["sd"])
-    row = checks.several(checks.number(-1, 1), count, count)
-    correlation = read("correlation", row, count, np.eye(count))
-    matrix = np.array(correlation)
-    symmetric = np.allclose(matrix, matrix.T) and np.allclose(matrix.diagonal(), 1)
-    if not symmetric or np.linalg.eigvalsh(matrix)[0] < 1e-6:
-        remedy = "give a symmetric, positive definite matrix with 1 on its diagonal"
-        raise refusal(f"{name}.correlation", correlation, remedy)
-    return {"family": family, "centre": centre, "sd": sd, "correlation": correlation}
+def _require(valid: object, key: str, value: object, remedy: str) -> None:
+    if not valid:
+        raise refusal(f"truth.{key}", value, remedy)
 
 
 def category_count(truth: Mapping[str, Any]) -> int:
     return np.shape(truth.get("concentration") or truth.get("order") or truth["centre"])[-1]
 
 
-def _as_table(name: str, value: Any) -> Mapping[str, Any]:
+def _as_table(value: object) -> Mapping[str, Any]:
     if isinstance(value, Mapping):
         return value
     if isinstance(value, Dirichlet):
@@ -84,8 +114,4 @@ def _as_table(name: str, value: Any) -> Mapping[str, Any]:
         rows = value.weights > 0
         parts = {"concentration": value.concentration[rows], "weights": value.weights[rows]}
         return {"family": "mixture", **parts}
-    if checks.as_list(value) is None:
-        raise refusal(
-            name, value, "give a Dirichlet's concentration, such as [17, 9, 5], or a table"
-        )
     return {"concentration": value}

@@ -10,26 +10,26 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from jelicit._errors import JelicitError
-from jelicit._runtime.memory import release_freed_memory
-from jelicit._runtime.precision import in_float64
+from jelicit._core.errors import JelicitError
+from jelicit._runtime.compile import release_freed_memory
+from jelicit._runtime.edges import in_float64
 from jelicit.study._config import kind_of
-from jelicit.study._parts import Job, Outcome, versions
+from jelicit.study._parts import Computed, Job, versions
 from jelicit.study._tally import merge
 
 _CONNECT_SECONDS = 10
 
 
 @in_float64
-def compute(job: Job) -> Outcome:
+def compute(job: Job) -> Computed:
     """One part. It depends only on the job, so it can run anywhere and any number of times."""
     tallies, values = zip(*kind_of(job.kind).compute(job), strict=True)
     kept = np.concatenate(values, axis=-1) if job.keep else None
     release_freed_memory()
-    return Outcome(job.part, functools.reduce(merge, tallies), kept, versions())
+    return Computed(job.part, functools.reduce(merge, tallies), kept, versions())
 
 
-def on_threads(jobs: Iterator[Job], threads: int) -> Generator[Outcome]:
+def on_threads(jobs: Iterator[Job], threads: int) -> Generator[Computed]:
     """Outcomes as they finish. Only a few jobs are in hand at once, whatever the study's size."""
     pool, running = futures.ThreadPoolExecutor(threads), set()
     try:
@@ -45,7 +45,7 @@ def on_threads(jobs: Iterator[Job], threads: int) -> Generator[Outcome]:
         pool.shutdown(cancel_futures=True)
 
 
-def on_cluster(jobs: Iterator[Job], client: Any) -> Generator[Outcome]:
+def on_cluster(jobs: Iterator[Job], client: Any) -> Generator[Computed]:
     """Outcomes as they finish. Dask runs a lost worker's jobs again."""
     import distributed
 

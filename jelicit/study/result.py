@@ -1,6 +1,5 @@
 """The result of a study."""
 
-import csv
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jelicit._errors import JelicitError
-from jelicit._storage import StrPath, atomic_path, inert, read_json, write_json
+from jelicit._core.errors import JelicitError
+from jelicit._core.storage import StrPath, read_json, write_csv, write_json
+from jelicit._core.text import notebook_table
 
 FORMAT, VERSION = "jelicit study result", 1
 RESULT_FILE, SUMMARY_FILE, REPLICATES_FOLDER = "summary.json", "summary.csv", "replicates"
+RECORD_FILE, PARTS_FOLDER = "study.json", "parts"
+OWN_NAMES = (RECORD_FILE, PARTS_FOLDER, REPLICATES_FOLDER, RESULT_FILE, SUMMARY_FILE)
 FIGURES = ("estimate", "mcse", "difference", "difference_mcse")
 COLUMNS = ("rule", "score", *FIGURES, "replicates", "failures")
 
@@ -114,7 +116,7 @@ class StudyResult:
             "config": self.config,
             "versions": self.versions,
             "factors": self.factors,
-            "scores": {name: score._asdict() for name, score in self.scores.items()},
+            "scores": {n: {"description": x[0], "ideal": x[1]} for n, x in self.scores.items()},
             "summary": rows.where(rows.notna(), None).to_dict("records"),
         }
 
@@ -124,10 +126,7 @@ class StudyResult:
 
     def to_csv(self, path: StrPath) -> None:
         """Write `summary` in full precision, atomically."""
-        with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(map(inert, self.summary.columns))
-            writer.writerows(map(inert, row.values()) for row in self.to_dict()["summary"])
+        write_csv(self.to_dict()["summary"], path)
 
     @classmethod
     def load(cls, path: StrPath) -> "StudyResult":
@@ -144,10 +143,9 @@ class StudyResult:
         try:
             summary = pd.DataFrame(saved["summary"])[[*saved["factors"], *COLUMNS]]
             summary = summary.astype(dict.fromkeys(FIGURES, float))
-            scores = {name: Score(**score) for name, score in saved["scores"].items()}
-            return cls(
-                summary, saved["factors"], scores, saved["config"], saved["versions"], reader
-            )
+            scores = {n: Score(x["description"], x["ideal"]) for n, x in saved["scores"].items()}
+            config, versions = saved["config"], saved["versions"]
+            return cls(summary, saved["factors"], scores, config, versions, reader)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise JelicitError(f"{file} is damaged ({error!r}); run the study again.") from error
 
@@ -159,7 +157,7 @@ class StudyResult:
         )
 
     def _repr_html_(self) -> str:
-        return self.summary.to_html(max_rows=40, float_format="{:.4g}".format, na_rep="")
+        return notebook_table(self.summary)
 
 
 def read_replicates(folder: Path) -> pd.DataFrame:

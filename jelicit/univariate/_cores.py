@@ -1,49 +1,43 @@
 """Pure least-squares fits of each family. They survive `jit`, `vmap` and `grad`."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jelicit._judgements.loss import Fitted, as_fitted, least_stake, root
+from jelicit._judgements.screen import Screened
+from jelicit._judgements.status import Status
 from jelicit._numerics.small import total
 from jelicit._numerics.solver import Optimizer, least_squares
 from jelicit.univariate._families import FAMILIES
-from jelicit.univariate._models import base_model
-from jelicit.univariate._screen import Screened
+from jelicit.univariate._models import parametrisation
 from jelicit.univariate._starts import starting_lines
-from jelicit.univariate._status import Status
-
-
-class Fitted(NamedTuple):
-    """Parameters, shape (..., P), in the family's order; and the evaluations that they took."""
-
-    params: Array
-    ssq: Array
-    status: Array
-    steps: Array
 
 
 def fit_family(
     family: str,
     judgements: Screened,
-    lower: ArrayLike = 0.0,
-    upper: ArrayLike = 1.0,
+    lower: ArrayLike | None = None,
+    upper: ArrayLike | None = None,
     *,
     df: float = 3.0,
     optimizer: Optimizer | None = None,
 ) -> Fitted:
     """Minimise Σ w (F(value) − prob)² for one family. The core of `fit_distributions`.
 
-    `judgements` comes from `screen`, with the same limits. `family`, `df` and `optimizer` are
-    static. The parameters are differentiable in the values, probabilities and weights.
+    `judgements` comes from `screen`, and brings its limits; `lower` and `upper` give the family
+    others. `family`, `df` and `optimizer` are static. The parameters are differentiable in the
+    values, probabilities and weights.
     """
     base, df, side = base_of(family, df)
-    return fit_base(base, df, optimizer, judgements, lower, upper, side)
+    limits = {name: x for name, x in [("lower", lower), ("upper", upper)] if x is not None}
+    return fit_base(base, df, optimizer, judgements._replace(**limits), side)
 
 
-def base_of(family: str, df: float) -> tuple[str, float, Any]:
+def base_of(family: str, df: float) -> tuple[str, float, int]:
     """A family as the arguments `base`, `df` and `side` of `fit_base`."""
     base = FAMILIES[family].base
     return base, float(df) if base == "t" else 3.0, FAMILIES[family].side
@@ -51,18 +45,13 @@ def base_of(family: str, df: float) -> tuple[str, float, Any]:
 
 @jax.jit(static_argnums=(0, 1, 2))
 def fit_base(
-    base: str,
-    df: float,
-    optimizer: Optimizer | None,
-    judgements: Screened,
-    lower: ArrayLike,
-    upper: ArrayLike,
-    side: ArrayLike,
+    base: str, df: float, optimizer: Optimizer | None, judgements: Screened, side: ArrayLike
 ) -> Fitted:
     """One program for the families that share a base: `side` is 0, or ±1 for a limit's side."""
-    model, batch = base_model(base, df, judgements.values.shape[-1]), judgements.status.shape
+    model, batch = parametrisation(base, df, judgements.values.shape[-1]), judgements.status.shape
     values, probs, weights = (x.reshape(-1, x.shape[-1]).T for x in judgements[:3])
-    lower, upper, side = (jnp.broadcast_to(x, batch).ravel() for x in (lower, upper, side))
+    limits = (judgements.lower, judgements.upper, side)
+    lower, upper, side = (jnp.broadcast_to(x, batch).ravel() for x in limits)
 
     needs = (side > 0) | (base == "beta"), (side < 0) | (base == "beta")
     bounded = (~needs[0] | jnp.isfinite(lower)) & (~needs[1] | jnp.isfinite(upper))
@@ -100,26 +89,6 @@ def fit_base(
     found = valid & solution.converged
     params = jnp.stack(model.natural(*jnp.where(found, solution.params, 1.0)))
     found &= jnp.isfinite(total(0 * params))
-    return Fitted(
-        params=jnp.where(found, params, jnp.nan).T.reshape(*batch, -1),
-        ssq=jnp.where(found, solution.ssq * heaviest, jnp.nan).reshape(batch),
-        status=jnp.where(valid & ~found, int(Status.NOT_CONVERGED), status).reshape(batch),
-        steps=solution.steps.reshape(batch),
-    )
-
-
-def least_stake(probs: Array, weights: Array) -> Array:
-    """About the least that it costs to give up on one of the judgements, shape (m, N).
-
-    A fit that costs well under this lies where the sum of squares is convex, so no other start
-    can do better.
-    """
-    tail = jnp.minimum(probs, 1 - probs)
-    heaviest = weights.max(axis=0)
-    stake = jnp.where(weights * tail > 0, weights * tail**2, heaviest).min(axis=0)
-    return jnp.maximum(stake, 1e-16 * heaviest)
-
-
-def root(weights: Array) -> Array:
-    """The square root, with a finite derivative where a weight is zero."""
-    return jnp.where(weights > 0, jnp.sqrt(jnp.where(weights > 0, weights, 1.0)), 0.0)
+    solution = solution._replace(converged=found, ssq=solution.ssq * heaviest)
+    fitted = as_fitted(solution, params, batch)
+    return fitted._replace(status=jnp.where(valid, fitted.status.ravel(), status).reshape(batch))

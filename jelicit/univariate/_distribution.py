@@ -1,26 +1,21 @@
-"""What every fitted or pooled distribution of one quantity offers.
+"""What every fitted or pooled distribution of one quantity offers."""
 
-These methods run on the host with SciPy's special functions, so they compile nothing.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass
-from numbers import Integral
-from typing import TYPE_CHECKING, Any
+import math
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from jelicit._errors import JelicitError
-from jelicit.univariate._judgements import Floats, as_floats
-from jelicit.univariate._result import Result, table
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-Seed = int | np.random.Generator | None
-
-FEEDBACK_PROBS = (0.05, 0.25, 0.5, 0.75, 0.95)
+from jelicit._core.arrays import Floats, Names, PerMember, Shape, as_count
+from jelicit._core.errors import JelicitError
+from jelicit._core.result import Result, table
+from jelicit._core.text import DataFrame, percent_label
+from jelicit._core.tracing import Chance, Seed, as_numbers, as_probs, namespace
+from jelicit._judgements import exports
+from jelicit._judgements.exports import PYMC, STAN, Dialect, InNumPyro, literal, require_exportable
+from jelicit._judgements.questions import FEEDBACK_PROBS
+from jelicit._runtime.edges import edge
 
 
 class Distribution(Result):
@@ -32,6 +27,9 @@ class Distribution(Result):
     `cdf`, `pdf`, `quantile`, the moments and the exports describe the family as fitted, which
     may reach past the stated limits. `feedback` and `sample` respect the limits, and so does
     everything about `truncated()`.
+
+    It is a pytree. Its functions and moments work under `jit`, `vmap` and `grad`, and otherwise
+    compile nothing and return NumPy arrays.
     """
 
     @property
@@ -40,68 +38,58 @@ class Distribution(Result):
         raise NotImplementedError
 
     @property
-    def labels(self) -> NDArray[np.str_] | None:
+    def labels(self) -> Names | None:
         """The names of the batch's members."""
         return None
 
-    def _cdf(self, x: Floats) -> Floats:
-        raise NotImplementedError
-
-    def _logpdf(self, x: Floats) -> Floats:
-        raise NotImplementedError
-
-    def _quantile(self, p: Floats) -> Floats:
-        raise NotImplementedError
-
-    def _moments(self) -> tuple[Floats, Floats]:
-        raise NotImplementedError
-
-    def at(self, index: Any) -> "Distribution":
-        """Select from the batch."""
-        raise NotImplementedError
+    def _cdf(self, x: Floats) -> Floats: ...
+    def _logpdf(self, x: Floats) -> Floats: ...
+    def _quantile(self, p: Floats) -> Floats: ...
+    def _moments(self) -> tuple[Floats, Floats]: ...
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> Shape:
         """The shape of the batch."""
         return np.shape(self.limits[0])
 
-    def cdf(self, x: ArrayLike) -> Any:
+    def cdf(self, x: ArrayLike) -> PerMember:
         """P(X ≤ x)."""
-        return pointwise(self._cdf, as_floats(x, "x"), self.shape)
+        return self._evaluate("_cdf", as_numbers(x, "x"), self.shape)
 
-    def logpdf(self, x: ArrayLike) -> Any:
+    def logpdf(self, x: ArrayLike) -> PerMember:
         """The log density."""
-        return pointwise(self._logpdf, as_floats(x, "x"), self.shape)
+        return self._evaluate("_logpdf", as_numbers(x, "x"), self.shape)
 
-    def pdf(self, x: ArrayLike) -> Any:
+    def pdf(self, x: ArrayLike) -> PerMember:
         """The density."""
-        return np.exp(self.logpdf(x))
+        density = self.logpdf(x)
+        return namespace(density).exp(density)
 
-    def quantile(self, p: ArrayLike) -> Any:
+    def quantile(self, p: ArrayLike) -> PerMember:
         """The x with P(X ≤ x) = p."""
-        return pointwise(self._quantile, as_probs(p), self.shape)
+        return self._evaluate("_quantile", as_probs(p), self.shape)
 
     @property
-    def mean(self) -> Any:
+    @np.errstate(all="ignore")
+    def mean(self) -> PerMember:
         """The mean: infinite for the log-t families."""
-        with np.errstate(all="ignore"):
-            return np.asarray(self._moments()[0])[()]
+        return self._settled()._moments()[0][()]
 
     @property
-    def variance(self) -> Any:
+    @np.errstate(all="ignore")
+    def variance(self) -> PerMember:
         """The variance: infinite for the log-t families."""
-        with np.errstate(all="ignore"):
-            return np.asarray(self._moments()[1])[()]
+        return self._settled()._moments()[1][()]
 
     @property
-    def sd(self) -> Any:
+    def sd(self) -> PerMember:
         """The standard deviation."""
-        return np.sqrt(self.variance)
+        return self.variance**0.5
 
     @property
-    def mass_outside(self) -> Any:
+    def mass_outside(self) -> PerMember:
         """The probability that lies beyond the stated limits."""
-        ends = self.cdf(np.stack(self.limits, axis=-1))
+        ends = self.cdf(namespace(*self.limits).stack(self.limits, axis=-1))
         return (ends[..., 0] + (1 - ends[..., 1]))[()]
 
     def truncated(self) -> "Distribution":
@@ -109,27 +97,29 @@ class Distribution(Result):
         return Truncated(self)
 
     def sample(self, size: int, seed: Seed = None) -> Floats:
-        """Draws within the stated limits, shape (..., size)."""
-        uniform = np.random.default_rng(seed).random((*self.shape, as_count(size, "size")))
+        """Draws within the stated limits, shape (..., size). `seed` may be a JAX key."""
+        uniform = Chance(seed).uniform((*self.shape, as_count(size, "size")))
         return self.truncated().quantile(uniform)
 
-    def feedback(self, probs: ArrayLike = FEEDBACK_PROBS) -> "pd.DataFrame":
+    def feedback(self, probs: ArrayLike = FEEDBACK_PROBS) -> DataFrame:
         """Quantiles to put to the expert, within the stated limits."""
         probs = as_probs(probs).ravel()
         quantiles = self.truncated().quantile(probs)
         return table(self.shape, self.labels, {"prob": probs}, {"quantile": quantiles})
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> DataFrame:
         """Moments and quantiles, a row for each member."""
         quantiles = np.moveaxis(self.quantile(FEEDBACK_PROBS), -1, 0)
-        columns = {f"{p:.0%}": q for p, q in zip(FEEDBACK_PROBS, quantiles, strict=True)}
+        columns = {percent_label(p): q for p, q in zip(FEEDBACK_PROBS, quantiles, strict=True)}
         return table(self.shape, self.labels, {}, {"mean": self.mean, "sd": self.sd} | columns)
 
-    def to_numpyro(self) -> Any:
+    @edge("the distribution's own `logpdf` and `sample`")
+    def to_numpyro(self) -> InNumPyro:
         """A NumPyro distribution."""
-        from jelicit.univariate._numpyro import to_numpyro
+        from jelicit._judgements.numpyro import Elicited
 
-        return to_numpyro(self)
+        require_exportable(self.shape, self.cdf(0.0))
+        return Elicited(self, self._support.tolist())
 
     def to_scipy(self) -> Any:
         """A frozen SciPy distribution, where SciPy has the family."""
@@ -137,18 +127,43 @@ class Distribution(Result):
 
     def to_stan(self, name: str = "x") -> str:
         """A line for the model block of a Stan program."""
-        from jelicit.univariate._code import stan_line
-
-        return stan_line(self, name)
+        require_exportable(self.shape, self.cdf(0.0), name)
+        return self._statement(name, STAN)
 
     def to_pymc(self, name: str = "x") -> str:
         """A line for a PyMC model, with PyMC imported as ``pm``."""
-        from jelicit.univariate._code import pymc_line
+        require_exportable(self.shape, self.cdf(0.0), name)
+        return self._statement(name, PYMC)
 
-        return pymc_line(self, name)
+    @property
+    def _support(self) -> Floats:
+        return self.quantile([0.0, 1.0])
+
+    def _term(self, x: str, dialect: Dialect) -> str:
+        """The normalised log density as an expression, which holds on the support."""
+        raise NotImplementedError
+
+    def _code(self, x: str, dialect: Dialect, within: Iterable[float]) -> str:
+        """`_term`, made to hold over all of a wider range."""
+        term = self._term(x, dialect)
+        for end, other, sign in zip(self._support, within, "><", strict=True):
+            if end > other if sign == ">" else end < other:
+                term = dialect.only_if.format(f"{x} {sign} {literal(end)}", term)
+        return term
+
+    def _statement(self, name: str, dialect: Dialect) -> str:
+        if dialect is STAN:
+            return f"target += {self._term(name, STAN)};"
+        # A flat variable on the support carries the density, with a transform that keeps it there.
+        ends = ", ".join(literal(end) if np.isfinite(end) else "None" for end in self._support)
+        transform = f", default_transform=pm.distributions.transforms.Interval({ends})"
+        options = f"initval={literal(self.quantile(0.5))}{transform * (ends != 'None, None')}"
+        return (
+            f'{name} = pm.Flat("{name}", {options}); '
+            f'pm.Potential("{name}_prior", {self._term(name, PYMC)})'
+        )
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class Truncated(Distribution):
     """A distribution conditioned on its stated limits."""
 
@@ -159,47 +174,55 @@ class Truncated(Distribution):
         return self.parent.limits
 
     @property
-    def labels(self) -> NDArray[np.str_] | None:
+    def labels(self) -> Names | None:
         return self.parent.labels
-
-    def at(self, index: Any) -> Distribution:
-        return Truncated(self.parent.at(index))
 
     def truncated(self) -> Distribution:
         return self
 
     def _window(self) -> tuple[Floats, Floats, Floats, Floats]:
-        lower, upper = (np.asarray(limit)[..., None] for limit in self.limits)
-        below = self.parent._cdf(lower)
-        return lower, upper, below, self.parent._cdf(upper) - below
+        ends = namespace(*self.limits).stack(self.limits, axis=-1)
+        cdf = self.parent._cdf(ends)
+        return ends[..., :1], ends[..., 1:], cdf[..., :1], cdf[..., 1:] - cdf[..., :1]
 
     def _cdf(self, x: Floats) -> Floats:
         _, _, below, mass = self._window()
-        return np.clip((self.parent._cdf(x) - below) / mass, 0.0, 1.0)
+        return namespace(x).clip((self.parent._cdf(x) - below) / mass, 0.0, 1.0)
 
     def _logpdf(self, x: Floats) -> Floats:
         lower, upper, _, mass = self._window()
-        return np.where((x < lower) | (x > upper), -np.inf, self.parent._logpdf(x) - np.log(mass))
+        xp = namespace(x)
+        return xp.where((x < lower) | (x > upper), -np.inf, self.parent._logpdf(x) - xp.log(mass))
 
     def _quantile(self, p: Floats) -> Floats:
         lower, upper, below, mass = self._window()
-        reached = np.where((p == 0) | (p == 1), p, np.minimum(below + p * mass, 1.0))
-        return np.clip(self.parent._quantile(reached), lower, upper)
+        xp = namespace(p)
+        reached = xp.where((p == 0) | (p == 1), p, xp.minimum(below + p * mass, 1.0))
+        return xp.clip(self.parent._quantile(reached), lower, upper)
 
     def _moments(self) -> tuple[Floats, Floats]:
         # Tanh-sinh quadrature of the quantile function, which tolerates its infinite ends.
-        t = np.linspace(-3.1, 3.1, 187)
+        xp, t = namespace(*self.limits), np.linspace(-3.1, 3.1, 187)
         p = 1 / (1 + np.exp(-np.pi * np.sinh(t)))
         weight = np.cosh(t) * p * (1 - p)
-        x = self._quantile(p)
-        x = np.where(np.isinf(x), self._quantile(np.array([0.5])), x)
+        x = self._quantile(xp.asarray(p))
+        x = xp.where(xp.isinf(x), x[..., len(t) // 2, None], x)
         mean = x @ weight / weight.sum()
         variance = (x - mean[..., None]) ** 2 @ weight / weight.sum()
         whole = self.parent._moments()
-        open_ended = np.isinf(self._quantile(np.array([0.0, 1.0]))).any(axis=-1)
+        open_ended = xp.isinf(self._support).any(axis=-1)
         unchanged = self.parent.mass_outside == 0
-        keep = [unchanged | (open_ended & ~np.isfinite(moment)) for moment in whole]
-        return np.where(keep[0], whole[0], mean), np.where(keep[1], whole[1], variance)
+        keep = [unchanged | (open_ended & ~xp.isfinite(moment)) for moment in whole]
+        return xp.where(keep[0], whole[0], mean), xp.where(keep[1], whole[1], variance)
+
+    def _term(self, x: str, dialect: Dialect) -> str:
+        inner = self.parent._code(x, dialect, self._support)
+        return exports.plus(inner, -math.log1p(-self.parent.mass_outside))
+
+    def _statement(self, name: str, dialect: Dialect) -> str:
+        if dialect is STAN:  # its variable may be declared wider than the limits
+            return f"target += {self._code(name, STAN, self.parent._support)};"
+        return super()._statement(name, dialect)
 
     def to_scipy(self) -> Any:
         from scipy import stats
@@ -214,47 +237,3 @@ class Truncated(Distribution):
 
     def __repr__(self) -> str:
         return f"Truncated({self.parent!r})"
-
-
-def pointwise(function: Callable[[Floats], Floats], x: Floats, batch: tuple[int, ...]) -> Any:
-    """Apply a function of (..., q) arrays, to a scalar too."""
-    pairs = zip(x.shape[-2::-1], batch[::-1], strict=False)
-    if any(i != j and i > 1 < j for i, j in pairs):
-        raise JelicitError(
-            f"Got points of shape {x.shape} for a batch of shape {batch}; put the points along "
-            "the last axis."
-        )
-    with np.errstate(all="ignore"):
-        return function(x) if x.ndim else function(x[None])[..., 0][()]
-
-
-def invert(cdf: Callable[[Floats], Floats], p: Floats, low: Floats, high: Floats) -> Floats:
-    """Bisect on the bits of a float, which finds x to the last digit at any scale."""
-    sign = np.int64(-(2**63))
-
-    def reorder(bits: Any) -> Any:  # between floats' bits and integers in the same order
-        return np.where(bits < 0, sign - np.minimum(bits, -1), bits)
-
-    unknown = np.isnan(p + 0 * np.sign(low) + 0 * np.sign(high))
-    left, right = (reorder(np.where(unknown, 0.0, end).view(np.int64)) for end in (low, high))
-    while np.any(left + 1 < right):
-        middle = (left >> 1) + (right >> 1) + (left & right & 1)
-        short = cdf(reorder(middle).view(np.float64)) < p
-        left, right = np.where(short, middle, left), np.where(short, right, middle)
-    x = np.where(p == 0, low, np.where(p == 1, high, reorder(right).view(np.float64)))
-    return np.where(unknown, np.nan, x)
-
-
-def as_probs(p: ArrayLike) -> Floats:
-    """Probabilities as an array, checked."""
-    p = as_floats(p, "probs")
-    if np.any((p < 0) | (p > 1)):
-        raise JelicitError("A probability lies outside 0 to 1; give fractions, not percentages.")
-    return p
-
-
-def as_count(count: Any, name: str, least: int = 0) -> int:
-    """A whole number, checked."""
-    if not isinstance(count, Integral) or int(count) < least:
-        raise JelicitError(f"`{name}` is {count!r}; give a whole number, {least} or more.")
-    return int(count)

@@ -3,26 +3,29 @@
 import math
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jelicit._errors import JelicitError
+from jelicit._core.errors import JelicitError
+from jelicit._core.tracing import Numbers
+from jelicit._judgements.batch import map_screened, with_rounding
+from jelicit._judgements.judgements import Judgements, as_judgements, on_unit_interval
+from jelicit._judgements.screen import Screened
+from jelicit._judgements.status import Status
 from jelicit._numerics.solver import Optimizer
-from jelicit._runtime.fusion import one_core_jit
-from jelicit.univariate._batch import map_screened, with_rounding
+from jelicit._runtime.compile import Compiled
+from jelicit._runtime.edges import edge
 from jelicit.univariate._cores import base_of, fit_base
 from jelicit.univariate._families import FAMILIES
 from jelicit.univariate._fits import Fits
 from jelicit.univariate._fitted import BetaFit, FamilyFit
-from jelicit.univariate._judgements import Judgements, as_judgements
-from jelicit.univariate._screen import Screened
-from jelicit.univariate._status import Status
 
-_fit_base = one_core_jit(fit_base, static_argnums=(0, 1, 2))
+_fit_base = Compiled(fit_base, static=3)
+_CORE = "the cores `screen` and `fit_family` of `jelicit.univariate`"
 
 
+@edge(_CORE)
 def fit_beta(
     values: ArrayLike | Judgements,
     probs: ArrayLike | None = None,
@@ -61,11 +64,12 @@ def fit_beta(
     24.889 20.409
     """
     judgements = as_judgements(values, probs, lower=lower, upper=upper, weights=weights)
-    fit = fit_families(with_rounding(on_unit_interval(judgements)), ["beta"], 3.0, optimizer)[0]
+    fit = _fit_families(with_rounding(on_unit_interval(judgements)), ["beta"], 3.0, optimizer)[0]
     assert isinstance(fit, BetaFit)
     return fit.checked()
 
 
+@edge(_CORE)
 def fit_distributions(
     values: ArrayLike | Judgements,
     probs: ArrayLike | None = None,
@@ -116,7 +120,7 @@ def fit_distributions(
     ]
     # With nothing possible, any family will do to say what is wrong.
     names = possible or ["gamma" if wanted[0] == "exponential" else wanted[0]]
-    fits = fit_families(judgements, names, float(df), optimizer)
+    fits = _fit_families(judgements, names, float(df), optimizer)
     exponential = _fit_exponential(fits[0]) if "exponential" in wanted else None
     if exponential is not None:
         fits.append(exponential)
@@ -130,30 +134,21 @@ def fit_distributions(
     return Fits(tuple(fits)).checked()
 
 
-def on_unit_interval(judgements: Judgements) -> Judgements:
-    """Take 0 and 1 for limits that were not stated."""
-    return judgements.replace(
-        lower=np.where(judgements.lower == -np.inf, 0.0, judgements.lower),
-        upper=np.where(judgements.upper == np.inf, 1.0, judgements.upper),
-    )
-
-
-def fit_families(
+def _fit_families(
     judgements: Judgements, names: Sequence[str], df: float, optimizer: Optimizer | None
 ) -> list[FamilyFit]:
     """Fit each named family, raising for no member."""
 
-    def run(screened: Screened, lower: Any, upper: Any) -> Any:
+    def run(screened: Screened) -> tuple[Numbers, list[tuple[Numbers, ...]]]:
         bases = (base_of(name, df) for name in names)
-        fits = [_fit_base(*base, optimizer, screened, lower, upper, side) for *base, side in bases]
+        fits = [_fit_base(*base, optimizer, screened, side) for *base, side in bases]
         return screened.limit_rule, [fit[:3] for fit in fits]
 
     limit_rule, fits = map_screened(run, judgements)
+    kinds = [BetaFit if name == "beta" else FamilyFit for name in names]
     return [
-        (BetaFit if name == "beta" else FamilyFit)(
-            name, params, ssq, status, limit_rule, df, judgements
-        )
-        for name, (params, ssq, status) in zip(names, fits, strict=True)
+        kind(name, params, ssq, status, limit_rule, df, judgements)
+        for kind, name, (params, ssq, status) in zip(kinds, names, fits, strict=True)
     ]
 
 

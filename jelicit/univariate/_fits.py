@@ -1,23 +1,25 @@
 """Several families fitted to the same judgements, and the choice among them."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from operator import attrgetter
+from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from jelicit._errors import JelicitError
-from jelicit.univariate._distribution import FEEDBACK_PROBS, Distribution, as_probs
-from jelicit.univariate._fitted import FamilyFit, Outcome
-from jelicit.univariate._judgements import Floats, Judgements, broadcast
-from jelicit.univariate._messages import describe
-from jelicit.univariate._result import Result, table
-from jelicit.univariate._status import LimitRule, Status
-
-if TYPE_CHECKING:
-    import pandas as pd
+from jelicit._core.arrays import Floats, Index, Ints, Names, PerMember, Shape, broadcast
+from jelicit._core.errors import JelicitError
+from jelicit._core.result import Result, table
+from jelicit._core.text import DataFrame
+from jelicit._core.tracing import Numbers, as_probs, is_traced, namespace
+from jelicit._judgements.judgements import Judgements
+from jelicit._judgements.questions import FEEDBACK_PROBS
+from jelicit._judgements.status import Fallible, LimitRule, Status, describe
+from jelicit._runtime.edges import edge
+from jelicit.univariate._distribution import Distribution
+from jelicit.univariate._fitted import FamilyFit
 
 _EQUAL_WITHIN = 1e-10
 
@@ -29,8 +31,7 @@ class MissingFamilyError(JelicitError, KeyError):
         return self.args[0]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Fits(Result, Outcome, Mapping[str, Any]):
+class Fits(Result, Fallible, Mapping[str, Any]):
     """A mapping from family name to `FamilyFit`. ``fits["best"]`` is each member's best."""
 
     fits: tuple[FamilyFit, ...]
@@ -57,8 +58,14 @@ class Fits(Result, Outcome, Mapping[str, Any]):
         """What was fitted."""
         return self.fits[0].judgements
 
+    @property
+    def shape(self) -> Shape:
+        """The shape of the batch."""
+        return self.judgements.shape
+
     @cached_property
-    def _choice(self) -> Any:
+    @edge('`fits["best"]`, chosen before the transformation')
+    def _choice(self) -> Ints:
         from scipy.special import fdtri
 
         ssq = np.nan_to_num([fit.ssq for fit in self.fits], nan=np.inf, posinf=np.inf)
@@ -78,35 +85,33 @@ class Fits(Result, Outcome, Mapping[str, Any]):
             ssq[skew] = np.where(earned | np.isinf(rival), ssq[skew], np.inf)
         return np.argmax(ssq <= ssq.min(axis=0) + equal, axis=0)
 
-    def choose(self, families: ArrayLike) -> Any:
+    def choose(self, families: ArrayLike) -> "FamilyFit | Chosen":
         """A distribution for each member, of the family named for it, which may be "best"."""
-        names = broadcast(np.asarray(families, str), self.judgements.shape, "families")
+        names = broadcast(np.asarray(families, str), self.shape, "families")
         choice = np.array(self._choice)
         for name in set(names.ravel().tolist()) - {"best"}:
             choice[names == name] = list(self).index(self[name].family)
         return self._selection(choice)
 
-    def _selection(self, choice: Any) -> Any:
+    def _selection(self, choice: Ints) -> "FamilyFit | Chosen":
         return Chosen(self, choice) if np.ndim(choice) else self.fits[choice]
 
     @cached_property
-    def status(self) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def status(self) -> PerMember:  # pyright: ignore[reportIncompatibleVariableOverride]
         """`Status.OK` for each member that some family fits."""
         statuses = np.array([fit.status for fit in self.fits])
         return np.where((statuses == Status.OK).any(axis=0), Status.OK, statuses[0])[()]
 
-    @cached_property
-    def reason(self) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
-        """Why no family fits a member, and what to ask next; empty if one does."""
-        return describe(~self.ok, lambda i: self.fits[0].reason[i] if i else self.fits[0].reason)
+    def _reason(self, index: Shape) -> str:
+        return self.fits[0]._reason(index)
 
-    @property
-    def notes(self) -> Any:
+    @cached_property
+    def notes(self) -> PerMember:
         """What became of each member's answers on a limit; empty if there were none."""
         return np.choose(self._choice, [np.asarray(fit.notes, object) for fit in self.fits])
 
     @property
-    def best(self) -> Any:
+    def best(self) -> PerMember:
         """The name of each member's best family; empty where none fits.
 
         The least sum of squares wins, except that the skew normal must earn its third
@@ -115,25 +120,19 @@ class Fits(Result, Outcome, Mapping[str, Any]):
         names = np.array([*self, ""])[np.where(self.ok, self._choice, -1)]
         return names if names.ndim else str(names)
 
-    def at(self, index: Any) -> "Fits":
-        """Select from the batch."""
-        return Fits(tuple(fit.at(index) for fit in self.fits))
-
-    def feedback(self, probs: ArrayLike = FEEDBACK_PROBS) -> "pd.DataFrame":
+    def feedback(self, probs: ArrayLike = FEEDBACK_PROBS) -> DataFrame:
         """Each family's quantiles, within the stated limits."""
         probs = as_probs(probs).ravel()
         columns = {fit.family: fit.truncated().quantile(probs) for fit in self._shown()}
-        return table(self.judgements.shape, self.judgements.labels, {"prob": probs}, columns)
+        return table(self.shape, self.judgements.labels, {"prob": probs}, columns)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> DataFrame:
         """A row for each member and family."""
         fits = self._shown()
 
         def parameters(fit: FamilyFit) -> Any:
-            named = {name: np.broadcast_to(x, fit.shape) for name, x in fit.params.items()}
-            return describe(
-                fit.ok, lambda i: ", ".join(f"{n}={x[i]:.5g}" for n, x in named.items())
-            )
+            named = [(name, np.broadcast_to(x, fit.shape)) for name, x in fit.params.items()]
+            return describe(fit.ok, lambda i: ", ".join(f"{n}={x[i]:.5g}" for n, x in named))
 
         columns = {
             "parameters": [np.asarray(parameters(fit), object) for fit in fits],
@@ -144,60 +143,71 @@ class Fits(Result, Outcome, Mapping[str, Any]):
         }
         columns = {name: np.stack(column, axis=-1) for name, column in columns.items()}
         families = {"family": [fit.family for fit in fits]}
-        return table(self.judgements.shape, self.judgements.labels, families, columns)
+        return table(self.shape, self.judgements.labels, families, columns)
 
     def _shown(self) -> list[FamilyFit]:
         return [fit for fit in self.fits if np.any(fit.ok)] or list(self.fits[:1])
 
     def __repr__(self) -> str:
-        if self.judgements.shape:
+        if self.shape:
             return f"Fits({len(self)} families, {self._batch_summary()})"
         return f"Fits({len(self._shown())} families, best: {self['best']!r})"
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Chosen(Distribution, Outcome):
+class Chosen(Distribution, Fallible):
     """A batch in which each member has its own family: `choice` counts along `fits`."""
 
     fits: Fits
-    choice: NDArray[np.int64]
+    choice: Ints
+    used: tuple[str, ...] = ()  # static, so that a transformation compiles no other family
 
-    def _gather(self, attribute: str) -> Any:
-        return np.choose(self.choice, [getattr(fit, attribute) for fit in self.fits.fits])
+    def __post_init__(self) -> None:
+        if not self.used:
+            names = np.unique(np.take([*self.fits], self.choice)).tolist()
+            vars(self)["used"] = tuple(names or self.fits)
+
+    def _among_used(self, value: Callable[[FamilyFit], Floats], choice: Ints) -> Numbers:
+        used = [(i, fit) for i, fit in enumerate(self.fits.fits) if fit.family in self.used]
+        each = [value(fit) for _, fit in used]
+        return namespace(choice, *each).select([choice == i for i, _ in used], each)[()]
+
+    def _gather(self, attribute: str) -> PerMember:
+        return self._among_used(attrgetter(attribute), self.choice)
 
     @property
-    def status(self) -> Any:
+    def status(self) -> PerMember:  # pyright: ignore[reportIncompatibleVariableOverride]
         return self._gather("status")
 
-    @property
-    def reason(self) -> Any:
-        """Why each member failed, and what to do about it; empty if it did not."""
-        return describe(~self.ok, lambda i: self.fits.fits[self.choice[i]].reason[i])
+    def _reason(self, index: Shape) -> str:
+        return self.fits.fits[self.choice[index]]._reason(index)
 
     @property
     def limits(self) -> tuple[Floats, Floats]:
         return self.fits.fits[0].limits
 
     @property
-    def labels(self) -> NDArray[np.str_] | None:
+    def labels(self) -> Names | None:
         return self.fits.judgements.labels
 
     @property
-    def ssq(self) -> Any:
+    def ssq(self) -> PerMember:
         """The sum of squares of each member's family."""
         return self._gather("ssq")
 
-    def at(self, index: Any) -> Distribution:
-        return self.fits.at(index)._selection(self.choice[index])
+    def at(self, index: Index) -> Any:
+        fits, choice = self.fits.at(index), self.choice[index]
+        return Chosen(fits, choice, self.used) if is_traced(choice) else fits._selection(choice)
 
-    def _each(self, method: str, x: Floats) -> Floats:
+    def _each(self, method: str, x: Floats) -> Numbers:
+        fits, choice = self.fits.fits, self.choice
+        if namespace(x) is jnp:
+            return self._among_used(lambda fit: getattr(fit, method)(x), choice[..., None])
         x = np.broadcast_to(x, np.broadcast_shapes(x.shape, (*self.shape, 1)))
-        result = np.empty(x.shape)
-        choice = np.broadcast_to(self.choice, x.shape[:-1])
+        result, choice = np.empty(x.shape), np.broadcast_to(choice, x.shape[:-1])
         members = [np.broadcast_to(axis, choice.shape) for axis in np.indices(self.shape)]
         for number in np.unique(choice):
             chosen = choice == number
-            fit = self.fits.fits[number].at(tuple(axis[chosen] for axis in members))
+            fit = fits[number].at(tuple(axis[chosen] for axis in members))
             result[chosen] = getattr(fit, method)(x[chosen])
         return result
 

@@ -16,7 +16,7 @@ from jelicit.univariate._starts import Lines, half_normal_bend
 Starts = tuple[tuple[Array, ...], tuple[Array | float, ...]]
 
 
-class Model(NamedTuple):
+class Parametrisation(NamedTuple):
     """A family in terms of a centre, a spread and perhaps a shape.
 
     `natural` maps those to the family's parameters. `cdf` takes the latter, then x and 1 − x,
@@ -30,11 +30,13 @@ class Model(NamedTuple):
     certain_below: float = 0.3
 
 
-def base_model(base: str, df: float, judgements: int) -> Model:
+def parametrisation(base: str, df: float, judgements: int) -> Parametrisation:
     """The model of "beta", "gamma", "normal", "t" or "skewnormal", for so many judgements."""
 
-    def location_scale(cdf: Callable[[Array], Array], narrowing: float, certain: float) -> Model:
-        return Model(
+    def location_scale(
+        cdf: Callable[[Array], Array], narrowing: float, certain: float
+    ) -> Parametrisation:
+        return Parametrisation(
             lambda centre, log_spread: (centre, jnp.exp(log_spread)),
             lambda location, scale, x, _: cdf((x - location) / scale),
             lambda at: ((at.centre, jnp.log(at.spread / narrowing)), (at.spread, 1.0)),
@@ -44,13 +46,13 @@ def base_model(base: str, df: float, judgements: int) -> Model:
     return {
         "normal": location_scale(normal_cdf, 1.0, 0.3),
         "t": location_scale(lambda t: student_t_cdf(df, t), 1 + 0.5 / df, 0.3 * df / (df + 1)),
-        "beta": Model(beta_shapes, beta_cdf, _beta_starts),
-        "gamma": Model(
+        "beta": Parametrisation(beta_shapes, beta_cdf, _beta_starts),
+        "gamma": Parametrisation(
             lambda centre, log_spread: (_size(log_spread), _size(log_spread) * _exp(-centre)),
             lambda shape, rate, x, _: gamma_cdf(shape, rate * x),
             _gamma_starts,
         ),
-        "skewnormal": Model(
+        "skewnormal": Parametrisation(
             _skew_natural,
             lambda location, scale, slant, x, _: skew_normal_cdf(slant, (x - location) / scale),
             _skew_starts,

@@ -1,17 +1,21 @@
 """Several experts' distributions as one."""
 
-from dataclasses import dataclass, replace
+import math
 from functools import cached_property
-from typing import Any, Self
 
 import numpy as np
+from jax import Array
 from numpy.typing import ArrayLike
 
-from jelicit._errors import JelicitError
-from jelicit.univariate._distribution import Distribution, Seed, Truncated, as_count, invert
+from jelicit._core.arrays import Floats, PerMember, Shape, as_count
+from jelicit._core.errors import JelicitError
+from jelicit._core.tracing import Seed, is_traced, namespace, require, special
+from jelicit._judgements.exports import STAN, Dialect, literal, plus
+from jelicit._judgements.weights import pool_weights
+from jelicit._numerics.roots import invert
+from jelicit._numerics.tabulated import Tabulated, tabulate
+from jelicit.univariate._distribution import Distribution, Truncated
 from jelicit.univariate._fits import Fits
-from jelicit.univariate._judgements import Floats, as_floats, broadcast
-from jelicit.univariate._tabulated import Tabulated, tabulate
 
 
 def pool(
@@ -44,40 +48,31 @@ def pool(
     members = fits.choose(family) if isinstance(fits, Fits) else fits
     if not isinstance(members, Distribution):
         raise JelicitError("`fits` is not a batch of fits; fit all the experts in one call.")
-    source: Any = members.parent if isinstance(members, Truncated) else members
+    source = members.parent if isinstance(members, Truncated) else members
     shares = pool_weights(weights, members.shape, source)
     if method == "linear":
         return LinearPool(members, shares)
-    pooled = LogPool(members, shares)
-    _ = pooled._tables  # raises now if the experts rule each other out
+    pooled = LogPool(members, shares)._settled()
+    if not is_traced(pooled):
+        _ = pooled._tables  # raises now if the experts rule each other out
     return pooled
 
 
-def pool_weights(weights: ArrayLike | None, shape: tuple[int, ...], fits: Any) -> Floats:
-    """Weights that sum to 1 over the experts. A failed expert must be left out explicitly."""
-    if not shape or not shape[-1]:
-        raise JelicitError("A pool needs a batch of experts; fit them all in one call.")
-    shares = broadcast(as_floats(1.0 if weights is None else weights, "weights"), shape, "weights")
-    if not (np.all((shares >= 0) & (shares < np.inf)) and np.all(shares.sum(axis=-1) > 0)):
-        raise JelicitError("The experts' weights must be finite, 0 or more, and not all 0.")
-    failed = (shares > 0) & ~np.asarray(getattr(fits, "ok", True))
-    if failed.any():
-        raise JelicitError(f"{fits.reason[failed][0]} To pool the others, give this one weight 0.")
-    return shares / shares.sum(axis=-1, keepdims=True)
-
-
-@dataclass(frozen=True, repr=False, eq=False)
 class _Pool(Distribution):
     members: Distribution
     weights: Floats
 
-    def at(self, index: Any) -> Self:
-        rows = (*np.index_exp[index], slice(None))
-        return replace(self, members=self.members.at(rows), weights=self.weights[rows])
+    @property
+    def shape(self) -> Shape:
+        return self.weights.shape[:-1]
 
     def _counted(self, by_expert: Floats, otherwise: float) -> Floats:
         """Values of shape (..., experts, q), with those of weightless experts replaced."""
-        return np.where(self.weights[..., None] > 0, by_expert, otherwise)
+        xp = namespace(by_expert, self.weights)
+        return xp.where(self.weights[..., None] > 0, by_expert, otherwise)
+
+    def _experts(self) -> list[tuple[float, Distribution]]:
+        return [(float(w), self.members.at(e)) for e, w in enumerate(self.weights) if w > 0]
 
     def __repr__(self) -> str:
         batch = f", batch of shape {self.shape}" if self.shape else ""
@@ -89,11 +84,11 @@ class LinearPool(_Pool):
 
     @property
     def limits(self) -> tuple[Floats, Floats]:
-        lower, upper = (limit[..., None] for limit in self.members.limits)
-        return (
-            self._counted(lower, np.inf).min(axis=(-2, -1)),
-            self._counted(upper, -np.inf).max(axis=(-2, -1)),
-        )
+        lower, upper = self._outermost(*(limit[..., None] for limit in self.members.limits))
+        return lower[..., 0][()], upper[..., 0][()]
+
+    def _outermost(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        return self._counted(low, np.inf).min(axis=-2), self._counted(high, -np.inf).max(axis=-2)
 
     def truncated(self) -> Distribution:
         """The pool of the experts' distributions, each within that expert's limits."""
@@ -103,27 +98,25 @@ class LinearPool(_Pool):
         return (self.weights[..., None] * self._counted(by_expert, 0.0)).sum(axis=-2)
 
     def _cdf(self, x: Floats) -> Floats:
-        return np.minimum(self._average(self.members._cdf(x[..., None, :])), 1.0)
+        return namespace(x).minimum(self._average(self.members._cdf(x[..., None, :])), 1.0)
 
     def _logpdf(self, x: Floats) -> Floats:
         terms = self._counted(self.members._logpdf(x[..., None, :]), 0.0)
-        return np.logaddexp.reduce(terms + np.log(self.weights)[..., None], axis=-2)
+        return special(x).logsumexp(terms, axis=-2, b=self.weights[..., None])
 
     def _quantile(self, p: Floats) -> Floats:
         each = self.members._quantile(p[..., None, :])
-        low, high = (
-            self._counted(each, np.inf).min(axis=-2),
-            self._counted(each, -np.inf).max(axis=-2),
-        )
-        return invert(self._cdf, p, low, high)
+        return invert(self._cdf, p, *self._outermost(each, each))
 
     def _moments(self) -> tuple[Floats, Floats]:
         means, variances = (moment[..., None] for moment in self.members._moments())
         mean = self._average(means)
         variance = self._average(variances + (means - mean[..., None]) ** 2)
-        return mean[..., 0], np.where(np.isfinite(mean), variance, np.inf)[..., 0]
+        return mean[..., 0], namespace(mean).where(abs(mean) < np.inf, variance, np.inf)[..., 0]
 
     def sample(self, size: int, seed: Seed = None) -> Floats:
+        if isinstance(seed, Array) or is_traced(self):
+            return super().sample(size, seed)
         rng, size = np.random.default_rng(seed), as_count(size, "size")
         draws, members = np.empty((*self.shape, size)), self.members.truncated()
         for index in np.ndindex(self.shape):
@@ -131,6 +124,11 @@ class LinearPool(_Pool):
             parts = [members.at((*index, e)).sample(n, rng) for e, n in enumerate(counts) if n]
             draws[index] = rng.permutation(np.concatenate([[], *parts]))
         return draws
+
+    def _term(self, x: str, dialect: Dialect) -> str:
+        within = (-np.inf, np.inf) if dialect is STAN else self._support
+        terms = (plus(one._code(x, dialect, within), math.log(w)) for w, one in self._experts())
+        return dialect.log_sum_exp.format(", ".join(terms))
 
 
 class LogPool(_Pool):
@@ -141,47 +139,50 @@ class LogPool(_Pool):
 
     @property
     def limits(self) -> tuple[Floats, Floats]:
-        return self._shared(np.stack(self.members.limits, axis=-1))
+        return self._shared(namespace(*self.members.limits).stack(self.members.limits, axis=-1))
 
     def _shared(self, ends: Floats) -> tuple[Floats, Floats]:
         """The intersection of the experts' ranges, which have shape (..., experts, 2)."""
-        return (
-            self._counted(ends, -np.inf)[..., 0].max(axis=-1),
-            self._counted(ends, np.inf)[..., 1].min(axis=-1),
-        )
+        lower = self._counted(ends, -np.inf)[..., 0].max(axis=-1)
+        return lower, self._counted(ends, np.inf)[..., 1].min(axis=-1)
 
     def _unnormalised(self, x: Floats) -> Floats:
         terms = self._counted(self.members._logpdf(x[..., None, :]), 0.0)
         return (self.weights[..., None] * terms).sum(axis=-2)
 
+    @property
+    def _tables(self) -> list[Tabulated]:
+        """One for each member of the batch. A traced one may not outlive its transformation."""
+        return self._tabulate() if is_traced(self.weights) else self._kept_tables
+
     @cached_property
-    def _tables(self) -> dict[tuple[int, ...], Tabulated]:
+    def _kept_tables(self) -> list[Tabulated]:
+        return self._tabulate()
+
+    def _tabulate(self) -> list[Tabulated]:
+        xp, (lower, upper) = namespace(self.weights), self.limits
         landmarks = self.members.quantile(1 / (1 + np.exp(np.linspace(-30, 30, 61))))
-        support = self._shared(self.members.quantile([0.0, 1.0]))
-        lower, upper = self.limits
-        if not np.all(np.maximum(lower, support[0]) < np.minimum(upper, support[1])):
-            raise JelicitError(
-                "The experts' ranges have no value in common, so their logarithmic pool is "
-                "empty; use the linear pool, or widen their limits."
-            )
+        landmarks = self._counted(landmarks, np.nan)
+        support = xp.stack(self._shared(self.members._support), axis=-1)
+        require(
+            xp.maximum(lower, support[..., 0]) < xp.minimum(upper, support[..., 1]),
+            "The experts' ranges have no value in common, so their logarithmic pool is empty; use "
+            "the linear pool, or widen their limits.",
+        )
         with np.errstate(all="ignore"):
-            return {
-                i: tabulate(
-                    (self.at(i) if i else self)._unnormalised,
-                    landmarks[i][self.weights[i] > 0].ravel(),
-                    float(support[0][i]),
-                    float(support[1][i]),
-                )
+            return [
+                tabulate(self.at(i)._unnormalised, landmarks[i].ravel(), support[i])
                 for i in np.ndindex(self.shape)
-            }
+            ]
 
     def _each(self, method: str, x: Floats) -> Floats:
-        result = np.empty(np.broadcast_shapes(x.shape, (*self.shape, 1)))
-        x, members = np.broadcast_to(x, result.shape), list(self._tables.values())
-        numbers = np.broadcast_to(np.arange(len(members)).reshape(self.shape), x.shape[:-1])
-        for index in np.ndindex(numbers.shape):
-            result[index] = getattr(members[numbers[index]], method)(x[index])
-        return result
+        xp, tables = namespace(x), self._tables
+        x = xp.broadcast_to(x, np.broadcast_shapes(x.shape, (*self.shape, 1)))
+        owners = np.broadcast_to(np.arange(len(tables)).reshape(self.shape), x.shape[:-1])
+        order = np.argsort(owners, axis=None, kind="stable")
+        own = xp.split(x.reshape(owners.size, -1)[order], len(tables))
+        found = [getattr(table, method)(rows) for table, rows in zip(tables, own, strict=True)]
+        return xp.concatenate(found)[np.argsort(order)].reshape(x.shape)
 
     def _cdf(self, x: Floats) -> Floats:
         return self._each("cdf", x)
@@ -190,13 +191,19 @@ class LogPool(_Pool):
         return self._each("quantile", p)
 
     @property
-    def log_normaliser(self) -> Any:
+    def log_normaliser(self) -> PerMember:
         """The log of the integral of the geometric mean: 0 if the experts agree, else less."""
-        return np.reshape([table.log_mass for table in self._tables.values()], self.shape)[()]
+        masses = [table.log_mass for table in self._settled()._tables]
+        return namespace(*masses).array(masses).reshape(self.shape)[()]
 
     def _logpdf(self, x: Floats) -> Floats:
         return self._unnormalised(x) - self.log_normaliser[..., None]
 
     def _moments(self) -> tuple[Floats, Floats]:
-        moments = np.reshape([table.moments() for table in self._tables.values()], (*self.shape, 2))
+        each = [table.moments() for table in self._tables]
+        moments = namespace(*each).stack(each).reshape(*self.shape, 2)
         return moments[..., 0], moments[..., 1]
+
+    def _term(self, x: str, dialect: Dialect) -> str:
+        codes = ((w, one._code(x, dialect, self._support)) for w, one in self._experts())
+        return plus(" + ".join(f"{literal(w)} * ({c})" for w, c in codes), -self.log_normaliser)

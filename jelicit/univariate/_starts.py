@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from jelicit._numerics.small import total
-from jelicit._numerics.special import normal_pdf
+from jelicit._numerics.special import normal_pdf, probit
 
 _MAX_LINES = 8
 
@@ -19,11 +19,6 @@ class Lines(NamedTuple):
     centre: Array
     spread: Array
     judgements: tuple[Array, Array, Array]
-
-
-def probit(probs: Array) -> Array:
-    """The standard normal quantile, finite at 0 and 1."""
-    return math.sqrt(2) * lax.erf_inv(jnp.clip(2 * probs - 1, -1 + 1e-15, 1 - 1e-15))
 
 
 def starting_lines(points: Array, probs: Array, weights: Array) -> Lines:
@@ -44,9 +39,8 @@ def starting_lines(points: Array, probs: Array, weights: Array) -> Lines:
     usable = inside[i] & inside[j] & (pair_spread > 0) & (pair_spread < jnp.inf)
     pair_spread = jnp.where(usable, pair_spread, jnp.nan)
     spread = jnp.concatenate([spread[None], pair_spread])
-    centre = jnp.concatenate([middle[None], points[i]]) - spread * jnp.concatenate(
-        [z_middle[None], z[i]]
-    )
+    centre = jnp.concatenate([middle[None], points[i]])
+    centre -= spread * jnp.concatenate([z_middle[None], z[i]])
 
     fitted = 0.5 + 0.5 * lax.erf((points[:, None] - centre) / (spread * math.sqrt(2)))
     misfit = total(weights[:, None] * (fitted - probs[:, None]) ** 2)

@@ -5,7 +5,7 @@ import threading
 import pytest
 import uvicorn
 
-from jelicit.app import create_app
+from jelicit.app._server import create_app
 
 
 @pytest.fixture(scope="module")

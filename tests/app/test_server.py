@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import pytest
 
 import jelicit as je
-from jelicit.app import create_app
 from jelicit.app._folder import Folder
+from jelicit.app._server import create_app
 from jelicit.cli import main
 from jelicit.session import Session
 

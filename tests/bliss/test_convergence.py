@@ -1,6 +1,7 @@
-"""Long statistical checks of the defaults."""
+"""Long statistical checks of the defaults. With FULL_SIZE=1 they are those of the manual."""
 
 import itertools
+import os
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from sklearn.model_selection import KFold
 import jelicit as je
 from jelicit.bliss import simulate
 
+FULL_SIZE = os.environ.get("FULL_SIZE") == "1"
 CASES = list(
     itertools.product(
         [30, 1000, 100_000],
@@ -19,10 +21,13 @@ CASES = list(
         [1, 100],
     )
 )
+# Every seventh has every level of every factor.
+CHOSEN = CASES if FULL_SIZE else CASES[::7]
+LATER_SEEDS = range(1, 10 if FULL_SIZE else 4)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", CASES, ids=lambda case: "-".join(map(str, case)))
+@pytest.mark.parametrize("case", CHOSEN, ids=lambda case: "-".join(map(str, case)))
 def test_defaults_converge(case):
     post = je.fit_bliss(*simulate(*case, seed=CASES.index(case))[:3])
     print(case, post.summary().splitlines()[1], f"({post.record.n_temperatures} temperatures)")
@@ -31,7 +36,7 @@ def test_defaults_converge(case):
 
 @pytest.mark.parametrize("n_intervals", ["auto", 3, 5])
 @pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 10))]
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in LATER_SEEDS)]
 )
 def test_all_chains_find_three_steps_in_much_data(seed, n_intervals):
     data = simulate(n=100_000, p=100, seed=seed)
@@ -48,7 +53,8 @@ def test_all_chains_find_three_steps_in_much_data(seed, n_intervals):
 def test_spectra_are_predicted_as_well_as_by_pls(shared_curves, name, limit):
     x, y, grid = shared_curves(f"data/curves/{name}.csv")
     errors = []
-    for train, test in KFold(5, shuffle=True, random_state=0).split(x):
+    folds = list(KFold(5, shuffle=True, random_state=0).split(x))
+    for train, test in folds if FULL_SIZE or name == "gasoline" else folds[:1]:
         post = je.fit_bliss(x[train], y[train], grid)
         assert post.converged
         errors.extend(post.predict(x[test]) - y[test])
@@ -59,9 +65,10 @@ def test_spectra_are_predicted_as_well_as_by_pls(shared_curves, name, limit):
 @pytest.mark.slow
 def test_simulation_based_calibration():
     """Ranks of values drawn from the prior are uniform among the posterior draws."""
-    n, p, points, bins = 40, 30, [2, 9, 15, 24], 10
+    n, p, points = 40, 30, [2, 9, 15, 24]
+    replicates, bins = (300, 10) if FULL_SIZE else (75, 5)
     ranks = []
-    for replicate in range(300):
+    for replicate in range(replicates):
         rng = np.random.default_rng([1, replicate])
         x, _, grid, *_ = simulate(n, p, seed=replicate)
         count = rng.choice(11, p=0.8 ** np.arange(11) / (0.8 ** np.arange(11)).sum())

@@ -8,8 +8,7 @@ from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
 import jelicit as je
-from jelicit.bliss import nearest_steps, simulate
-from jelicit.bliss.diagnostics import rhat_and_ess
+from jelicit.bliss import nearest_steps, rhat_and_ess, simulate
 
 
 def least_distance(values, widths, count):

@@ -10,12 +10,12 @@ from scipy import stats
 
 import jelicit as je
 from jelicit.bliss import BlissKernel, bliss_model, make_design, simulate, simulate_experts
-from jelicit.bliss.chains import Chains
-from jelicit.bliss.lockstep import finish
-from jelicit.bliss.model import log_prior, to_ends
-from jelicit.bliss.moves import Intervals
-from jelicit.bliss.nuts import nuts_step
-from jelicit.bliss.small_matrices import eliminate, inverse_root
+from jelicit.bliss._model.model import log_prior, to_ends
+from jelicit.bliss._model.small_matrices import eliminate, inverse_root
+from jelicit.bliss._sampler.lockstep import finish
+from jelicit.bliss._sampler.moves import Intervals
+from jelicit.bliss._sampler.nuts import nuts_step
+from jelicit.bliss._sampler.run import Chains
 
 
 def predictors(x, grid, centre, half_length):

@@ -10,8 +10,9 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import jelicit as je
 from jelicit.bliss import fit_bliss_many, make_design, simulate, summarise
-from jelicit.bliss.blocks import advance, advance_all
-from jelicit.bliss.chains import Chains
+from jelicit.bliss._sampler.kernel import advance
+from jelicit.bliss._sampler.lockstep import advance_all
+from jelicit.bliss._sampler.run import Chains
 from jelicit.sklearn import BlissRegressor
 
 

@@ -77,7 +77,9 @@ def test_pools_are_weighted_by_name(method, run, panel):
     field = "concentration" if method == "log" else "mean"
     expected = np.average([a[field], b[field]], axis=0, weights=[3, 1])
     assert pooled[field] == pytest.approx(expected, abs=0.02 if method == "nearest" else 1e-9)
-    assert f"{method} pool of 2 experts" in run(*arguments).out
+    assert (
+        f"{'logarithmic' if method == 'log' else method} pool of 2 experts" in run(*arguments).out
+    )
 
 
 def test_the_verdict_can_be_simulated(run):

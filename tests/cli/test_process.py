@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from jelicit.cli._output import write_csv
+from jelicit._core.storage import write_csv
 
 
 def python(code, **environment):

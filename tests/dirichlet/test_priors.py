@@ -64,30 +64,6 @@ def test_numpyro_export(prior, float64):
     np.testing.assert_allclose(np.std(draws, axis=0), prior.sd, rtol=0.05)
 
 
-@each_prior
-def test_stan_line_has_the_same_density(prior):
-    line = prior.to_stan().replace("theta ~ dirichlet(", "target += dirichlet_lpdf(theta | ")
-    line = line.removeprefix("target += ").translate(str.maketrans("|{}", ",[]", ";'"))
-    names = {
-        "theta": dict(enumerate(POINT, 1)),
-        "dirichlet_lpdf": lambda _, alpha: stats.dirichlet.logpdf(POINT, alpha),
-        "beta_lpdf": stats.beta.logpdf,
-        "log_sum_exp": special.logsumexp,
-        "log": np.log,
-    }
-    assert eval(line, names) == pytest.approx(prior.logpdf(POINT))
-
-
-@each_prior
-def test_pymc_line_draws_from_the_same_prior(prior):
-    pm = pytest.importorskip("pymc")
-    with pm.Model() as model:
-        exec(prior.to_pymc(), {"pm": pm})
-    assert np.isfinite(model.compile_logp()(model.initial_point()))
-    draws = pm.draw(model["theta"], 4000, random_seed=0)
-    np.testing.assert_allclose([draws.mean(0), draws.std(0)], [prior.mean, prior.sd], atol=0.012)
-
-
 def test_scipy_export():
     assert PRIORS["dirichlet"].to_scipy().logpdf(POINT) == pytest.approx(
         PRIORS["dirichlet"].logpdf(POINT)

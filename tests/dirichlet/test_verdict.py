@@ -105,5 +105,5 @@ def test_a_stated_n_is_tested_as_stated(quartiles):
 
 
 def test_too_few_simulations_to_ever_reject_are_refused(paper):
-    with pytest.raises(JelicitError, match="19 or more"):
+    with pytest.raises(JelicitError, match="from 19 to"):
         paper.calibrate(simulations=10)

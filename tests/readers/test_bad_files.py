@@ -11,7 +11,8 @@ import openpyxl
 import pytest
 
 from jelicit import JelicitError
-from jelicit.readers import _delimited, limits, read_curves, read_dependence, read_judgements
+from jelicit.readers import limits, read_curves, read_dependence, read_judgements
+from jelicit.readers._tables import delimited
 from tests.readers.samples import FORMS, SAMPLES, text, workbook
 
 CURVES, JUDGEMENTS = SAMPLES["wide curves"], SAMPLES["wide judgements"]
@@ -154,7 +155,7 @@ def test_the_decimal_mark_and_encoding_can_be_given(saved):
 
 
 def test_what_comes_after_a_plain_start_still_counts(saved, monkeypatch):
-    monkeypatch.setattr(_delimited, "_DETECTION_BYTES", 100)
+    monkeypatch.setattr(delimited, "_DETECTION_BYTES", 100)
     start = "id\ty\t1\t2\n" + "a\t1\t2\t3\n" * 100
     curves = read_curves(saved(start + "é\t2\t0,5\t3\n"))
     assert (curves.ids[-1], curves.x[-1, 0]) == ("é", 0.5)

@@ -8,14 +8,9 @@ import pytest
 import xarray as xr
 
 from jelicit import JelicitError
-from jelicit.readers import (
-    _arrays,
-    _delimited,
-    open_curves,
-    read_curves,
-    read_dependence,
-    read_pseudo_data,
-)
+from jelicit.readers import open_curves, read_curves, read_dependence, read_pseudo_data
+from jelicit.readers._curves import arrays as array_sources
+from jelicit.readers._tables import delimited
 
 X = np.array([[0.5, 0.25, 2.0], [1.5, 4.0, 0.0], [-1.0, 3.0, 7.0], [2.0, 2.5, 1.0]])
 Y = np.array([3.0, 1.0, 4.0, 1.5])
@@ -235,8 +230,8 @@ def test_masked_values_are_gaps():
 
 @pytest.mark.parametrize("kind", ["csv", "npy"])
 def test_a_large_file_streams_exactly_and_in_little_memory(kind, saved, monkeypatch):
-    monkeypatch.setattr(_delimited, "_BLOCK_CHARACTERS", 50_000)
-    monkeypatch.setattr(_arrays, "_NUMBERS_PER_BLOCK", 5_000)
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 50_000)
+    monkeypatch.setattr(array_sources, "_NUMBERS_PER_BLOCK", 5_000)
     data, buffer = np.random.default_rng(0).normal(size=(20_000, 21)), io.BytesIO()
     if kind == "csv":
         np.savetxt(buffer, data, delimiter=",", header="y," + ",".join(map(str, range(20))))
@@ -258,7 +253,7 @@ def test_a_large_file_streams_exactly_and_in_little_memory(kind, saved, monkeypa
 
 
 def test_a_fault_deep_in_a_large_file_gets_its_line(saved, monkeypatch):
-    monkeypatch.setattr(_delimited, "_BLOCK_CHARACTERS", 1_000)
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 1_000)
     rows = [f"{i % 7},0.5,1.5" for i in range(5_000)]
     rows[4_321] = "1,0.5,oops"
     with pytest.raises(JelicitError, match="line 4323, column '2': 'oops'"):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from jelicit.readers import _delimited
+from jelicit.readers._tables import delimited
 from tests.readers.samples import FORMS, SAMPLES, TEXT_FORMS, assert_means, frame
 
 
@@ -24,5 +24,5 @@ def test_a_data_frame_means_what_its_file_means(layout):
 @pytest.mark.parametrize("form", TEXT_FORMS)
 def test_where_blocks_end_does_not_matter(form, saved, monkeypatch):
     sample = SAMPLES["long curves"]
-    monkeypatch.setattr(_delimited, "_BLOCK_CHARACTERS", 23)
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 23)
     assert_means(sample.read(saved(TEXT_FORMS[form](sample.rows))), sample.meaning)

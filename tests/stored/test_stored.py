@@ -2,11 +2,14 @@
 
 import json
 import shutil
+from dataclasses import MISSING, fields
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 
 import jelicit as je
+from jelicit._core.formats import KINDS
 from tests.stored.make import STUDIES, contents
 
 FOLDER = Path(__file__).parent / "release_0_1_0"
@@ -56,3 +59,11 @@ def test_a_released_record_goes_on(tmp_path):
     session.undo()
     session.revise("Dead")
     assert je.load(session.path).marginals["Dead"].standing == "revising"
+
+
+def test_the_format_has_a_key_for_every_field():
+    """A field with a default follows from the others."""
+    for tag, (home, keys) in KINDS.items():
+        stored = {key.rpartition("=")[2] for key in keys.split()}
+        every = fields(resolve_name(f"jelicit.{home}"))
+        assert stored == {field.name for field in every if field.default is MISSING}, tag

@@ -37,7 +37,7 @@ def test_a_fit_that_fails_is_counted(monkeypatch):
     def fail(*args, **options):
         raise np.linalg.LinAlgError
 
-    monkeypatch.setattr(_curves, "fit_bliss_many", fail)
+    monkeypatch.setattr(je.bliss, "fit_bliss_many", fail)
     result = je.run_study(SMALL)
     assert (result.table("failure_rate") == 1).all(axis=None)
     assert (result.table("beta_rmse", "failures") == 2).all(axis=None)

@@ -111,7 +111,7 @@ def test_beliefs_match_plain_simulation(truth, float64):
     reached = (draws[..., None] < answers(truth=truth, probs=probs)[0]).mean(axis=0)
     np.testing.assert_allclose(reached, np.tile(probs, (3, 1)), atol=0.004)
 
-    belief = belief_of(check_truth("truth", truth))
+    belief = belief_of(check_truth(truth))
     np.testing.assert_allclose(belief.mean, draws.mean(axis=0), atol=2e-3)
     np.testing.assert_allclose(belief.expected_logs, np.log(draws).mean(axis=0), atol=0.01)
     assert belief.entropy == pytest.approx(-log_density.mean(), abs=0.01)

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 
+import distributed
 import pandas as pd
 import pytest
 
@@ -103,7 +104,6 @@ def test_the_command_writes_a_summary_whose_labels_stay_text(tmp_path, capsys):
 
 
 def cluster_of_two(**options):
-    distributed = pytest.importorskip("distributed")
     return distributed.LocalCluster(
         n_workers=2,
         threads_per_worker=1,
@@ -120,7 +120,6 @@ def test_a_cluster_gives_the_same_summary(config, assert_same):
 
 
 def test_an_absent_scheduler_is_named(config, monkeypatch, tmp_path):
-    pytest.importorskip("distributed")
     monkeypatch.setattr(_workers, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

@@ -1,8 +1,6 @@
-import re
-
 import numpy as np
 import pytest
-from scipy import optimize, special, stats
+from scipy import optimize, special
 
 
 @pytest.fixture(scope="session")
@@ -72,27 +70,3 @@ def scipy_optimum():
             return min((errors(end) ** 2).sum() for end in ends)
 
     return search
-
-
-@pytest.fixture(scope="session")
-def stan_log_density():
-    """Evaluate an exported Stan line with SciPy, in the parametrisations of Stan's manual."""
-    functions = {
-        "normal_lpdf": stats.norm.logpdf,
-        "lognormal_lpdf": lambda x, mu, sigma: stats.lognorm.logpdf(x, sigma, scale=np.exp(mu)),
-        "student_t_lpdf": stats.t.logpdf,
-        "skew_normal_lpdf": lambda x, xi, omega, alpha: stats.skewnorm.logpdf(x, alpha, xi, omega),
-        "gamma_lpdf": lambda x, shape, rate: stats.gamma.logpdf(x, shape, scale=1 / rate),
-        "exponential_lpdf": lambda x, rate: stats.expon.logpdf(x, scale=1 / rate),
-        "beta_lpdf": stats.beta.logpdf,
-        "log_sum_exp": special.logsumexp,
-        "log": np.log,
-    }
-
-    def evaluate(line, **variables):
-        line = re.sub(r"(\w+) ~ (\w+)\(", r"target += \2_lpdf(\1 | ", line)
-        line = re.sub(r"x [<>] \S+ \? |: negative_infinity\(\)", "", line)
-        line = line.removeprefix("target += ").translate(str.maketrans("|{}", ",[]", ";"))
-        return eval(line, functions | variables)
-
-    return evaluate

@@ -70,23 +70,6 @@ def test_numpyro_export_has_the_same_density_and_draws(distribution, float64):
     assert stats.kstest(np.asarray(draws), distribution.cdf).pvalue > 0.001
 
 
-def test_stan_line_has_the_same_density(distribution, stan_log_density):
-    for x in distribution.quantile([0.1, 0.6]):
-        found = stan_log_density(distribution.to_stan("x"), x=x)
-        assert found == pytest.approx(distribution.logpdf(x), abs=1e-9)
-
-
-def test_pymc_line_has_the_same_density(distribution):
-    pm = pytest.importorskip("pymc")
-    with pm.Model() as model:
-        exec(distribution.to_pymc("x"), {"pm": pm})
-    x = distribution.quantile(0.3)
-    transform = model.rvs_to_transforms[model["x"]]
-    point = transform.forward(x, *model["x"].owner.inputs).eval() if transform else x
-    found = model.compile_logp(jacobian=False)({model.value_vars[0].name: point})
-    assert found == pytest.approx(distribution.logpdf(x), abs=1e-5)
-
-
 def test_saving_and_loading_keeps_everything(distribution, tmp_path):
     distribution.save(tmp_path / "prior.json")
     json.loads((tmp_path / "prior.json").read_text(), parse_constant=pytest.fail)

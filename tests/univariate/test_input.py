@@ -39,7 +39,7 @@ def test_a_single_bad_input_raises_and_a_batch_names_it(values, probs, status, w
     [
         (lambda: je.fit_beta([0.1, 0.2], QUARTILES), "one probability for each value"),
         (lambda: je.fit_beta(np.ones((4, 3)), np.ones((2, 3))), "shape"),
-        (lambda: je.fit_beta(["a", "b", "c"], QUARTILES), "not a table of numbers"),
+        (lambda: je.fit_beta(["a", "b", "c"], QUARTILES), "not a table of real numbers"),
         (lambda: je.fit_beta(GOOD), "`probs` is missing"),
         (lambda: je.fit_beta([], []), "give 1 to 128"),
         (lambda: je.fit_beta(GOOD, QUARTILES, weights=[1, -1, 1]), "finite weights"),

@@ -1,0 +1,1 @@
+"""What every package shares: errors, arrays, results, text and files."""

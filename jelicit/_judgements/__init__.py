@@ -1,0 +1,1 @@
+"""What all elicitation shares: judgements, their status and screening, weights and exports."""

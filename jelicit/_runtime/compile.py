@@ -1,0 +1,78 @@
+"""The one wrapper that compiles a program for an edge."""
+
+import ctypes
+import platform
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+# These settings of XLA's CPU backend change speed, never results, and any release may drop them.
+# It would split some operations among its threads, and the hand-over costs more than small ones.
+ONE_CORE = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+# Library kernels for large reductions cannot be called from inside another kernel.
+ONE_KERNEL = {"xla_cpu_experimental_ynn_fusion_type": ""}
+
+
+class Compiled:
+    """Like `jax.jit`, for a function that is called, outside any trace, from a thread on each core.
+
+    The first `static` arguments are static. With `one_kernel`, XLA's CPU backend emits the function
+    whole; it must then take non-empty numeric arrays and hold no scatter, sort, FFT, LAPACK call or
+    matrix product. Where JAX does not know a setting, this is plain `jax.jit`.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], static: int = 0, one_kernel: bool = False
+    ) -> None:
+        self._function, self._static, self._one_kernel = function, static, one_kernel
+        self._programs: dict[object, Callable[..., Any]] = {}
+        self._lock = threading.Lock()
+
+    def __call__(self, *args: Any) -> Any:
+        static, rest = args[: self._static], args[self._static :]
+        leaves, structure = jax.tree.flatten(rest)
+        kind = static, structure, *((np.shape(x), getattr(x, "dtype", type(x))) for x in leaves)
+        if kind not in self._programs:
+            with self._lock:  # else each thread would compile a copy, and double the peak of memory
+                if kind not in self._programs:
+                    self._programs[kind] = self._compile(partial(self._function, *static), rest)
+        return self._programs[kind](*rest)
+
+    def _compile(self, function: Callable[..., Any], args: tuple[Any, ...]) -> Callable[..., Any]:
+        try:
+            if not self._one_kernel:
+                return jax.jit(function, compiler_options=ONE_CORE).lower(*args).compile()
+            kernel = jax.jit(_as_one_kernel(function), compiler_options=ONE_KERNEL)
+            program = kernel.lower(*args).compile()
+            return lambda *given: program(*given)[0]
+        except Exception:  # a fault of the function's own is raised again here
+            return jax.jit(function).lower(*args).compile()
+        finally:
+            release_freed_memory()
+
+
+def _as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Give the function the attributes with which XLA marks its own small loops."""
+    from jax.experimental.xla_metadata import set_xla_metadata
+
+    @jax.jit
+    def reading_every_argument(*args: Any) -> Any:
+        # XLA aborts on a kernel that has an unused parameter.
+        return function(*args), jnp.stack([leaf.ravel()[0] for leaf in jax.tree.leaves(args)])
+
+    def marked(*args: Any) -> Any:
+        result = reading_every_argument(*args)
+        return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+
+    return marked
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what each thread has freed, which after compiling is hundreds of megabytes."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,0 +1,64 @@
+"""Every choice that depends on the device."""
+
+import math
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+import jax
+
+
+class Device(NamedTuple):
+    """How work is divided on one kind of device."""
+
+    is_host: bool  # the cores share the work as threads, and NumPy multiplies
+    solver_lanes: Callable[[int], int]  # for so many problems
+    chunk_rows: tuple[int, ...]  # the lengths of a chunk of fits, each compiled once
+    study_judgements: int  # in one chunk of a Dirichlet study
+    study_replicates: int  # in one chunk of a Bliss study
+    bliss_fits: int | None  # in flight at once; None for one a core
+    vmapped_chains: float  # the fewest that are worth one vmapped program
+
+    @property
+    def threads(self) -> int:
+        """Calls to keep in hand: one a core, or one that runs and one that is prepared."""
+        return core_count() if self.is_host else 2
+
+
+CPU = Device(
+    is_host=True,
+    # Enough to fill the vector units, and few enough to stay busy and in cache.
+    solver_lanes=lambda problems: max(8, min(problems // 32, 256)),
+    chunk_rows=(256, 8192),
+    study_judgements=9 * 4096,
+    study_replicates=1,
+    bliss_fits=None,
+    vmapped_chains=math.inf,
+)
+ACCELERATOR = Device(
+    is_host=False,
+    solver_lanes=lambda problems: 1 << 17,
+    chunk_rows=(256, 8192, 1 << 20),
+    study_judgements=9 << 18,
+    study_replicates=256,
+    bliss_fits=1024,
+    # An iteration is thousands of small kernels in sequence, which only many chains repay.
+    vmapped_chains=256,
+)
+
+
+def device() -> Device:
+    """The choices for JAX's default device."""
+    return CPU if jax.default_backend() == "cpu" else ACCELERATOR
+
+
+def on_host() -> AbstractContextManager[object]:
+    """Within this, the calling thread computes on the CPU even if there is an accelerator."""
+    return jax.default_device(jax.local_devices(backend="cpu")[0])
+
+
+def core_count() -> int:
+    """The number of cores that this process may use."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1

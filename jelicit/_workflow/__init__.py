@@ -1,0 +1,1 @@
+"""From a table to findings. The command line, the reports and the app only show them."""

@@ -1,0 +1,184 @@
+"""What was found, as the sentences and rows that the command line, the reports and the app show."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jelicit._core.text import Digits, counted, joined, listed, p_value, shown
+from jelicit._workflow.batches import QuantityFits, Row, SetFits, quantile_rows
+from jelicit._workflow.panels import Member, Pool, QuantitySurvey
+
+if TYPE_CHECKING:
+    from jelicit._judgements.judgements import Judgements
+    from jelicit.bliss import BlissPosterior, Coefficient
+    from jelicit.dirichlet import DirichletFit, GeneralisedFit, Prior
+    from jelicit.univariate import Distribution
+
+# Each verdict, the worst first: as the headline of one expert, and as advice on several.
+VERDICTS = {
+    "inadequate": (
+        "No Dirichlet is adequate for these judgements.",
+        "Inadequate: no Dirichlet fits; revisit the worst category, or generalise.",
+    ),
+    "review": (
+        "These judgements need review before any Dirichlet is used.",
+        "Review: the means sum to less than 0.9 or more than 1.1; ask again.",
+    ),
+    "failed": ("", "Failed: the set could not be fitted; the reason is under “Not fitted”."),
+    "adequate": (
+        "A Dirichlet is adequate for these judgements.",
+        "Adequate: the misfit is within the expert's imprecision; give the feedback.",
+    ),
+}
+POOL_NAMES = {"linear": "linear pool", "log": "logarithmic pool", "nearest": "nearest pool"}
+UNRELIABLE = "The chains did not converge: do not rely on this fit."
+_NAMED_INTERVALS = 6
+
+
+def tally(names: Iterable[str]) -> str:
+    """How often each occurs, the commonest first."""
+    return ", ".join(f"{count:,} {name}" for name, count in Counter(names).most_common())
+
+
+def verdict_of(member: Member[SetFits]) -> str:
+    return "failed" if member.reason else str(member.batch.test.verdict[member.index])
+
+
+def verdict_line(verdict: str, explanation: str) -> str:
+    return f"Verdict: {verdict}. {explanation}"
+
+
+def set_statement(member: Member[SetFits]) -> list[str]:
+    """One expert's prior and its verdict; then any notes, and the generalised one's verdict."""
+    found, wider, at = member.batch.values[member.index], member.batch.wider, member.index
+    prior = f"Dirichlet({listed(found['concentration'])}), with n = {found['n']:.5g}"
+    verdict = verdict_line(found["verdict"], found["explanation"])
+    lines = [f"{prior} ({member.batch.fit.rule}).", verdict, found["notes"]]
+    if wider is not None:
+        why, ours = wider.explanation[at] or wider.reason[at], shown(wider.dirichlet.ssq[at])
+        lines.append(f"Generalised Dirichlet: {wider.verdict[at]}. {why}")
+        ssq = shown(wider.ssq[at])
+        lines.append(f"Its sum of squares is {ssq}, against the Dirichlet's {ours}.")
+    return list(filter(None, lines))
+
+
+def verdict_row(member: Member[SetFits]) -> Row:
+    if member.reason:
+        return {"Verdict": "failed"}
+    found, wider = member.batch.values[member.index], member.batch.wider
+    return {
+        "Verdict": found["verdict"],
+        "n": found["n"],
+        "Sum of means": Digits(f"{found['mean_sum']:.3f}"),
+        "p": p_value(found["p_value"]),
+        "Worst fit": found["culprit"] if found["verdict"] == "inadequate" else None,
+        "Generalised": wider and wider.verdict[member.index],
+    }
+
+
+def mean_sum_line(fit: DirichletFit) -> str:
+    return f"The elicited means sum to {fit.mean_sum:.3f}."
+
+
+def category_rows(prior: Prior, percent: bool = False) -> list[Row]:
+    """Each category's part in a prior: with its own beta if it has one, and else with quantiles."""
+    scale, unit = (100, " (%)") if percent else (1, "")
+    betas, rows = getattr(prior, "marginals", None), []
+    parameters = getattr(prior, "concentration", None) if hasattr(prior, "n") else None
+    for at, (name, mean, sd) in enumerate(zip(prior.categories, prior.mean, prior.sd, strict=True)):
+        row = {"Category": name, "Parameter": None if parameters is None else parameters[at]}
+        row |= {f"Mean{unit}": scale * mean, f"SD{unit}": scale * sd}
+        if betas is not None:
+            shapes = betas.parameters[at]
+            row |= {"Elicited beta": f"Be({listed(shapes)})", "Own n": shapes.sum()}
+        rows.append(row)
+    for row, points in zip(rows, quantile_rows(prior) if betas is None else (), strict=False):
+        row |= {heading: scale * x for heading, x in points.items()}
+    return rows
+
+
+def turn_rows(wider: GeneralisedFit) -> list[Row]:
+    turns = zip(wider.order, [*wider.alpha, None], [*wider.beta, None], strict=True)
+    return [{"Category": wider.categories[at], "α": alpha, "β": beta} for at, alpha, beta in turns]
+
+
+def stated_cells(judgements: Judgements, scale: float = 1.0) -> Row:
+    """One quantity's judgements, as two cells."""
+    given = ~np.isnan(judgements.probs)
+    return {
+        "Probabilities": ", ".join(f"{100 * prob:.4g}%" for prob in judgements.probs[given]),
+        "Elicited": listed(scale * judgements.values[given], 10),
+    }
+
+
+def pool_name(pool: Pool) -> str:
+    return f"{POOL_NAMES[pool.method]} of {counted(len(pool.weights), 'expert')}"
+
+
+def centre_words(distribution: Distribution) -> str:
+    low, median, high = map(shown, distribution.truncated().quantile([0.05, 0.5, 0.95]))
+    return f"median {median}, and 90% of its probability between {low} and {high}"
+
+
+def family_row(family: str, found: Row) -> Row:
+    """From one of the `values` or `details` of `QuantityFits`."""
+    return {
+        "Family": family,
+        "Parameters": ", ".join(f"{name}={shown(x)}" for name, x in found["parameters"].items()),
+        "Sum of squares": float(f"{found['ssq']:.2g}"),
+        **found["quantiles"],
+        "Mass outside": round(found.get("mass_outside", 0), 3) or None,
+    }
+
+
+def chosen_row(member: Member[QuantityFits]) -> Row:
+    if member.reason:
+        return {"Family": "failed"}
+    return family_row(member.batch.families[member.index], member.batch.values[member.index])
+
+
+def rival_rows(member: Member[QuantityFits]) -> list[Row]:
+    """The chosen family, then the others by their sums of squares."""
+    chosen, every = member.batch.families[member.index], member.batch.details[member.index]
+    ranked = sorted(every, key=lambda name: (name != chosen, every[name]["ssq"]))
+    return [family_row(name, every[name]) for name in ranked]
+
+
+def quantity_pool_rows(survey: QuantitySurvey) -> list[Row]:
+    return [
+        {"Quantity": joined(*pool.question), "Pool": pool_name(pool)}
+        | quantile_rows(pool.prior, survey.fitted[0].batch.probs)[0]
+        for pool in survey.pools
+        if not pool.reason
+    ]
+
+
+def bliss_statement(post: BlissPosterior, label: str) -> list[str]:
+    """Where β is not zero, and whether to trust that. `label` names the grid."""
+    from jelicit.bliss.summary import convergence_line
+
+    betas = post.coefficients.values()
+    lines = [_support_line(beta, label, len(betas) > 1) for beta in betas]
+    if post.converged:
+        return [*lines, f"{convergence_line(post)}."]
+    return [UNRELIABLE, convergence_line(post), *lines]
+
+
+def _support_line(beta: Coefficient, label: str, several: bool) -> str:
+    from jelicit.bliss.summary import support_rows
+
+    subject, intervals = f"β of {beta.name}" if several else "β", support_rows(beta)
+    if not intervals:
+        return f"{subject} is more likely zero than not at every {label}."
+    if len(intervals) > _NAMED_INTERVALS:
+        return f"{subject} is probably not zero on {len(intervals)} intervals of {label}."
+    parts = []
+    for first, last, least, greatest, _ in map(dict.values, intervals):
+        sign = "positive" if least > 0 else "negative" if greatest < 0 else "both signs"
+        place = f"from {first:.4g} to {last:.4g}" if first < last else f"at {first:.4g}"
+        parts.append(f"{place} ({sign})")
+    return f"{subject} is probably not zero for {label} {', '.join(parts)}."

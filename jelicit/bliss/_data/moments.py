@@ -1,0 +1,68 @@
+"""Weighted means and centred cross-products, which add across sets of rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jelicit._core.arrays import Floats
+
+MAX_FACTOR_ROWS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Σw, the weighted mean row, and Σ w (row − mean)(row − mean)ᵀ.
+
+    With few rows, `factored` is true and `spread` is a short matrix R, the cross-products being
+    RᵀR. Otherwise `spread` is the cross-products themselves.
+    """
+
+    weight: float
+    mean: Floats
+    spread: Floats
+    factored: bool
+
+    @classmethod
+    def empty(cls, width: int) -> "Moments":
+        """The moments of no rows."""
+        return cls(0.0, np.zeros(width), np.zeros((0, width)), factored=True)
+
+    @classmethod
+    def of_rows(cls, rows: Floats, weights: Floats) -> "Moments":
+        """The moments of rows held in memory."""
+        rows, weights = rows[weights > 0], weights[weights > 0]
+        if not len(rows):
+            return cls.empty(rows.shape[1])
+        # Averaging differences from one row leaves a constant column exactly zero.
+        mean = rows[0] + np.average(rows - rows[0], axis=0, weights=weights)
+        return cls._of_factor(float(weights.sum()), mean, np.sqrt(weights)[:, None] * (rows - mean))
+
+    @classmethod
+    def _of_factor(cls, weight: float, mean: Floats, factor: Floats) -> "Moments":
+        if len(factor) <= MAX_FACTOR_ROWS:
+            return cls(weight, mean, factor, factored=True)
+        return cls(weight, mean, factor.T @ factor, factored=False)
+
+    def products(self) -> Floats:
+        """The centred cross-products, as a new array."""
+        return self.spread.T @ self.spread if self.factored else self.spread.copy()
+
+    def sums_of_squares(self) -> Floats:
+        """The diagonal of the cross-products."""
+        return (self.spread**2).sum(axis=0) if self.factored else self.spread.diagonal()
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not other.weight:
+            return self
+        if not self.weight:
+            return other
+        weight = self.weight + other.weight
+        gap = other.mean - self.mean
+        mean = self.mean + gap * (other.weight / weight)
+        between = gap * np.sqrt(self.weight * other.weight / weight)
+        if self.factored and other.factored:
+            return self._of_factor(weight, mean, np.vstack([self.spread, other.spread, between]))
+        products = self.products()
+        products += other.products()
+        products += np.outer(between, between)
+        return Moments(weight, mean, products, factored=False)

@@ -1,0 +1,1 @@
+"""The prior and the collapsed likelihood."""

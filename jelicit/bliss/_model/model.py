@@ -1,0 +1,73 @@
+"""The collapsed Bliss model, in NumPyro."""
+
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+from jaxtyping import Array, Bool, Float
+
+from jelicit._runtime.edges import require_float64
+from jelicit.bliss._model.design import Design
+from jelicit.bliss._model.evidence import build_gram, log_evidence
+
+
+def bliss_model(design: Design, active: Bool[Array, " slot"] | None = None) -> None:
+    """The Bliss model with the intercept, scalar coefficients, heights and σ² integrated out.
+
+    Its sites are ``centre`` and ``extent``, one value a slot, and ``tau``, the scale of the
+    heights under the adaptive prior. Slot k covers ``centre ± (least half-length + extent)`` of
+    the unit domain. The factor ``evidence`` is the collapsed, weighted likelihood.
+
+    Parameters
+    ----------
+    design
+        From `make_design`.
+    active
+        Which slots hold an interval; all, by default. `BlissKernel` samples it.
+    """
+    require_float64(0.0)
+    active = design.usable if active is None else active
+    with numpyro.plate("slot", len(active)):
+        centre = jnp.asarray(numpyro.sample("centre", _centre_prior()))
+        extent = jnp.asarray(numpyro.sample("extent", _extent_prior(design)))
+    tau = jnp.asarray(numpyro.sample("tau", _tau_prior()))
+    gram = build_gram(design, to_ends(design, centre, extent))
+    numpyro.factor("evidence", log_evidence(design, gram, active, tau))
+
+
+def to_ends(design: Design, centre: Array, extent: Array) -> Float[Array, "slot 2"]:
+    """The ends of each interval, before they are cut to the domain."""
+    half_length = design.least_half_length + extent
+    return jnp.stack([centre - half_length, centre + half_length], axis=-1)
+
+
+def from_ends(design: Design, ends: Float[Array, "slot 2"]) -> tuple[Array, Array]:
+    """The model's ``centre`` and ``extent``."""
+    low, high = ends[..., 0], ends[..., 1]
+    return (low + high) / 2, (high - low) / 2 - design.least_half_length
+
+
+def interval_log_prior(design: Design, ends: Float[Array, "... 2"]) -> Float[Array, " slot"]:
+    """The prior density of each slot's two ends."""
+    centre, extent = from_ends(design, ends)
+    density = _centre_prior().log_prob(centre) + _extent_prior(design).log_prob(extent)
+    inside = (centre >= 0) & (centre <= 1) & (extent >= 0)
+    return jnp.where(inside, density - jnp.log(2.0), -jnp.inf)
+
+
+def log_prior(design: Design, ends: Array, active: Array, log_tau: Array) -> Float[Array, ""]:
+    """The prior density of the active intervals' ends, of which slots are active, and of log τ."""
+    intervals = jnp.where(active, interval_log_prior(design, ends), 0.0).sum()
+    tau = _tau_prior().log_prob(jnp.exp(log_tau)) + log_tau
+    return intervals + design.count_log_prior[active.sum()] + tau
+
+
+def _centre_prior() -> dist.Distribution:
+    return dist.Uniform(0.0, 1.0, validate_args=False)
+
+
+def _extent_prior(design: Design) -> dist.Distribution:
+    return dist.Exponential(design.length_rate, validate_args=False)
+
+
+def _tau_prior() -> dist.Distribution:
+    return dist.HalfCauchy(1.0, validate_args=False)

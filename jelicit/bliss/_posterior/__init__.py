@@ -1,0 +1,1 @@
+"""Draws, their estimators and diagnostics, and their files."""

@@ -1,0 +1,155 @@
+"""Posterior draws in the user's units, completed exactly from the sampled intervals."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from jelicit._core.arrays import Floats, Ints
+from jelicit._numerics.grids import cell_edges
+from jelicit.bliss._data.layout import Layout
+from jelicit.bliss._model.design import Design, FixedEffects, Scaling
+from jelicit.bliss._sampler.kernel import Trace
+
+_LARGEST_LOG_VARIANCE = 400.0  # with no information, σ² is spread over all of floating point
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """The intervals of every draw: (chain, draw, slot) arrays. An inactive slot has height 0."""
+
+    layout: Layout
+    covariate: Ints  # of each slot
+    start: Floats
+    stop: Floats
+    active: NDArray[np.bool_]
+    height: Floats
+    mean_height: Floats  # given the intervals; averaging these has less Monte Carlo error
+    varies: NDArray[np.bool_]  # of each grid point; β is zero where the curves are constant
+
+    def integrate(self, curves: Floats) -> Floats:
+        """∫ x(t) β(t) dt for each row of `curves`, as a (chain, draw, row) array."""
+        running = np.zeros((self.layout.n_points + 1, len(curves)))
+        np.cumsum((curves * self._widths).T, axis=0, out=running[1:])
+        return (self._of_draws @ running).reshape(*self.height.shape[:2], len(curves))
+
+    @cached_property
+    def mean_weights(self) -> Floats:
+        """The posterior mean of ∫ β over each cell, so that ``x @ mean_weights`` is ∫ x β."""
+        at_edges = np.asarray(self._taps(self.mean_height).mean(axis=0)).ravel()
+        return np.cumsum(at_edges[:0:-1])[::-1] * self._widths
+
+    @cached_property
+    def _widths(self) -> Floats:
+        return np.concatenate([np.diff(cell_edges(g)) for g in self.layout.grids]) * self.varies
+
+    @cached_property
+    def _of_draws(self) -> sparse.csr_array:
+        return self._taps(self.height)
+
+    def _taps(self, height: Floats) -> sparse.csr_array:
+        """Each draw as weights on the running integral, interpolated as the likelihood does."""
+        position = np.stack([self.start, self.stop], axis=-1)
+        for q, (grid, span) in enumerate(zip(self.layout.grids, self.layout.columns, strict=True)):
+            own = self.covariate == q
+            edges = np.arange(span.start, span.stop + 1)
+            position[:, :, own] = np.interp(position[:, :, own], cell_edges(grid), edges)
+        cell = np.minimum(position.astype(np.int32), self.layout.n_points - 1)
+        signed, along = height[..., None] * [-1, 1], position - cell
+        weights = np.stack([signed * (1 - along), signed * along], axis=-1)
+        draws = height.shape[0] * height.shape[1]
+        starts = np.arange(0, weights.size + 1, weights.size // draws)
+        entries = (weights.ravel(), np.stack([cell, cell + 1], axis=-1).ravel(), starts)
+        return sparse.csr_array(entries, shape=(draws, self.layout.n_points + 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Every parameter of the model, as (chain, draw, ...) arrays."""
+
+    steps: Steps
+    centre: Floats  # the mean observed row
+    effects: Floats  # the response at `centre`, then the scalar coefficients
+    mean_effects: Floats
+    sigma: Floats
+    tau: Floats
+    deviance: Floats  # −2 × the weighted log likelihood, maximised given the intervals
+    acceptance_rate: Floats
+    n_steps: Ints
+
+    def regression(self, rows: Floats) -> Floats:
+        """The mean response at each row, as a (chain, draw, row) array."""
+        curves, scalars = self._centred(rows)
+        return self.steps.integrate(curves) + self.effects @ scalars.T
+
+    def mean_regression(self, rows: Floats) -> Floats:
+        """The posterior mean of `regression`."""
+        curves, scalars = self._centred(rows)
+        return curves @ self.steps.mean_weights + scalars @ self.mean_effects
+
+    def _centred(self, rows: Floats) -> tuple[Floats, Floats]:
+        points, inputs = self.steps.layout.n_points, len(self.centre) - 1
+        centred = rows[:, :inputs] - self.centre[:inputs]
+        return centred[:, :points], np.column_stack([np.ones(len(rows)), centred[:, points:]])
+
+
+def complete(
+    rng: np.random.Generator,
+    trace: Trace,
+    layout: Layout,
+    design: Design,
+    scaling: Scaling,
+    fixed: FixedEffects,
+    weight: float,
+) -> Draws:
+    """Draw σ², the heights and the fixed effects from their conjugate conditionals."""
+    used = slice(int(np.asarray(design.usable).sum()))
+    active, ends = trace.active[..., used], trace.ends[..., used, :].clip(0, 1)
+    gram = trace.gram[..., used, used] * (active[..., None] & active[..., None, :])
+    cross = trace.cross[..., used] * active
+    root = np.linalg.inv(np.linalg.cholesky(gram + trace.prior_precision[..., used, used]))
+    explained = np.einsum("...ij,...j->...i", root, cross)
+    mean = np.einsum("...ji,...j->...i", root, explained)
+    total, floor = float(design.response_squares), float(design.noise_rate)
+    rate = floor + np.maximum(total - (explained**2).sum(axis=-1), 0) / 2
+    shape = float(design.noise_shape)
+    # A gamma variable of small shape underflows; its logarithm does not.
+    log_gamma = np.log(rng.gamma(shape + 1, size=rate.shape))
+    log_gamma -= rng.exponential(1 / shape, rate.shape)
+    sigma = np.exp(np.minimum(np.log(rate) - log_gamma, _LARGEST_LOG_VARIANCE) / 2)
+    scatter = np.einsum("...ji,...j->...i", root, rng.standard_normal(mean.shape))
+
+    points, inverse = layout.n_points, scaling.inverse_scale
+    covariate = np.asarray(design.covariate)[used].astype(np.int64)
+    origin, end = np.array([grid[[0, -1]] for grid in layout.grids])[covariate].T
+    curve_scale = np.array([inverse[span].max() for span in layout.columns])
+    to_user = (curve_scale / layout.spans)[covariate] / inverse[-1] * trace.scale[..., used]
+    to_user *= active
+    start, stop = (origin * (1 - along) + end * along for along in np.moveaxis(ends, -1, 0))
+    height = (mean + sigma[..., None] * scatter) * to_user
+    steps = Steps(
+        layout, covariate, start, stop, active, height, mean * to_user, inverse[:points] > 0
+    )
+
+    units = np.append(1.0, inverse[points:-1])
+    base = fixed.of_response * units / inverse[-1]
+    base[0] += scaling.centre[-1]
+    curves = fixed.of_curves * units[:, None] / np.where(steps.varies, inverse[:points], 1.0)
+    noise = sigma[..., None] * (rng.standard_normal((*sigma.shape, len(base))) @ fixed.root.T)
+    ridge = 1e-9 * (weight + 1) * np.eye(gram.shape[-1])
+    least_squares = np.linalg.solve(gram + ridge, cross[..., None])
+    residual = np.maximum(total - (least_squares[..., 0] * cross).sum(axis=-1), 0) + floor
+    variance = residual / max(weight, 1e-9) / inverse[-1] ** 2
+    return Draws(
+        steps=steps,
+        centre=scaling.centre,
+        effects=base - steps.integrate(curves) + noise * units / inverse[-1],
+        mean_effects=base - curves @ steps.mean_weights,
+        sigma=sigma / inverse[-1],
+        tau=trace.tau,
+        deviance=weight * (np.log(2 * np.pi * variance) + 1),
+        acceptance_rate=trace.acceptance_rate,
+        n_steps=trace.n_steps,
+    )

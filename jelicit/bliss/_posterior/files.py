@@ -1,0 +1,55 @@
+"""A fit as the variables and details of its file. Their keys never change."""
+
+from collections.abc import Mapping
+from dataclasses import astuple, fields
+from typing import Any
+
+from jelicit._core.arrays import Floats
+from jelicit._core.storage import StrPath
+from jelicit.bliss._data.layout import Layout
+from jelicit.bliss._data.netcdf import POSTERIOR, write_netcdf
+from jelicit.bliss._posterior.convergence import Diagnostics
+from jelicit.bliss._posterior.draws import Draws, Steps
+from jelicit.bliss._posterior.sampled import ExpertShare, FitRecord, Sampled
+
+_SAMPLE = ("chain", "draw")
+# Each in the order of its class's fields, so that a field can be renamed.
+_STEPS = {
+    "covariate": ("slot",),
+    **dict.fromkeys(["start", "stop", "active", "height", "mean_height"], (*_SAMPLE, "slot")),
+    "varies": ("point",),
+}
+_DRAWS = {
+    "centre": ("column",),
+    "effects": (*_SAMPLE, "effect"),
+    "mean_effects": ("effect",),
+    **dict.fromkeys(["sigma", "tau", "deviance", "acceptance_rate", "n_steps"], _SAMPLE),
+}
+_RECORD = ("stage", "prior", "count_is_fixed", "weighting", "seed", "n_observed", "total_weight")
+_RECORD += ("n_gaps", "iterations", "n_temperatures", "experts")
+_DIAGNOSED = {"beta": "point", "fitted": "probe", "sigma": "one"}
+
+
+def save_fit(fit: Sampled, path: StrPath) -> None:
+    """Write a fit, its rows included."""
+    arrays, diagnostics = {}, fit.diagnostics
+    for owner, keys in [(fit.draws.steps, _STEPS), (fit.draws, _DRAWS)]:
+        values = (getattr(owner, field.name) for field in fields(owner)[1:])
+        arrays |= dict(zip(keys, zip(keys.values(), values, strict=True), strict=True))
+    for quantity, dim in _DIAGNOSED.items():
+        arrays[f"rhat_{quantity}"] = (dim, diagnostics.rhat[quantity])
+        arrays[f"ess_{quantity}"] = (dim, diagnostics.ess[quantity])
+    record = dict(zip(_RECORD, astuple(fit.record), strict=True))
+    details = {"record": record, "min_ess": float(diagnostics.min_ess)}
+    write_netcdf(path, POSTERIOR, fit.layout, fit.rows, arrays, details)
+
+
+def restore_fit(
+    layout: Layout, arrays: Mapping[str, Any], details: Mapping[str, Any]
+) -> tuple[Draws, Diagnostics, FitRecord, Floats | None]:
+    """The fields of a fit, from what `save_fit` wrote."""
+    draws = Draws(Steps(layout, *(arrays[key] for key in _STEPS)), *(arrays[key] for key in _DRAWS))
+    rhat, ess = ({q: arrays[f"{kind}_{q}"] for q in _DIAGNOSED} for kind in ("rhat", "ess"))
+    *record, experts = (details["record"][key] for key in _RECORD)
+    record.append(tuple(ExpertShare(*expert) for expert in experts))
+    return draws, Diagnostics(rhat, ess, details["min_ess"]), FitRecord(*record), arrays.get("rows")

@@ -1,0 +1,1 @@
+"""The moves, NUTS and the chains that they drive."""
