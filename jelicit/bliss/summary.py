@@ -47,7 +47,7 @@ def to_text(post: Sampled) -> str:
         lines.append(f"Missing points inside curves, interpolated: {record.n_gaps:,}")
 
     for name, beta in post.coefficients.items():
-        lines += ["", f"{name}: {count_line(beta, record.count_is_fixed)}"]
+        lines += ["", f"β of {name}. {count_line(beta, record.count_is_fixed)}"]
         lines.append(table_text(support_rows(beta), 5) or "No grid point has P(β ≠ 0) ≥ 0.5.")
     lines += ["", table_text(parameter_rows(post))]
     if record.experts:

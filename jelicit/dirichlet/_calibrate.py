@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 
 import jax
@@ -97,9 +98,15 @@ def calibrate(
         expert, replicate = np.divmod(np.arange(begin, min(begin + block, rows)), simulations)
         spread = imprecision.ravel()[expert]
         inputs = (replicate, truth[expert], probs[expert], spread)
-        values = map_chunks(lambda *x: _simulate(jax.random.key(seed), *x), *inputs, cost=count)
+        values, offsets = map_chunks(partial(_simulate, seed), *inputs, cost=count)
         if rounding is not None:
-            values = np.minimum(np.round(values / rounding) * rounding, 1)
+            # The fit lies near the rounded answers, where rounding does least harm, and the truth
+            # need not. So each simulated expert has the marks moved, by amounts that sum to 0.
+            marks = rounding * (offsets - np.roll(offsets, 1, axis=1))
+            values = np.round(np.round((values + marks) / rounding) * rounding - marks, 12)
+            values = np.where(
+                values < rounding / 2, 0, np.where(values > 1 - rounding / 2, 1, values)
+            )
         answers = Judgements(values, probs[expert], weights=weights[expert], rounding=rounding)
         found = test(fit_marginals(answers), stated.ravel()[expert], spread)
         # The χ² tail puts experts with different numbers of usable answers on one scale.
@@ -115,6 +122,12 @@ def calibrate(
 
 
 @jax.jit
-def _simulate(key: Array, replicate: Array, *expert: Array) -> Array:
-    keys = jax.vmap(jax.random.fold_in, (None, 0))(key, replicate.astype("uint32"))
-    return jax.vmap(simulate_judgements)(keys, *expert)
+def _simulate(seed: int, replicate: Array, truth: Array, *rest: Array) -> tuple[Array, Array]:
+    """Each replicate's judgements, and a uniform number for each category."""
+
+    def one(replicate: Array, truth: Array, *rest: Array) -> tuple[Array, Array]:
+        key = jax.random.fold_in(jax.random.key(seed), replicate.astype("uint32"))
+        offsets = jax.random.uniform(jax.random.fold_in(key, 1), (len(truth), 1))
+        return simulate_judgements(key, truth, *rest), offsets
+
+    return jax.vmap(one)(replicate, truth, *rest)

@@ -56,7 +56,7 @@ def parametrisation(base: str, df: float, judgements: int) -> Parametrisation:
             _skew_natural,
             lambda location, scale, slant, x, _: skew_normal_cdf(slant, (x - location) / scale),
             _skew_starts,
-            0.3 if judgements <= 3 else 0.1,
+            0.3 if judgements <= 3 else 0.01,
         ),
     }[base]
 
