@@ -9,7 +9,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 # These settings of XLA's CPU backend change speed, never results, and any release may drop them.
 # It would split some operations among its threads, and the hand-over costs more than small ones.
@@ -36,7 +35,8 @@ class Compiled:
     def __call__(self, *args: Any) -> Any:
         static, rest = args[: self._static], args[self._static :]
         leaves, structure = jax.tree.flatten(rest)
-        kind = static, structure, *((np.shape(x), getattr(x, "dtype", type(x))) for x in leaves)
+        types = [(x.shape, x.dtype) if hasattr(x, "dtype") else type(x) for x in leaves]
+        kind = static, structure, *types
         if kind not in self._programs:
             with self._lock:  # else each thread would compile a copy, and double the peak of memory
                 if kind not in self._programs:

@@ -30,7 +30,7 @@ def test_one_pure_call_gives_what_the_edge_does(n, float64):
     np.testing.assert_allclose(found.prior.concentration, expected.concentration, rtol=1e-7)
     np.testing.assert_allclose(found.test.p_value, expected.p_value, rtol=1e-6)
     assert found.status.tolist() == [Status.OK, Status.UNORDERED, Status.OK]
-    assert [Verdict(code).name.lower() for code in found.verdict] == expected.verdict.tolist()
+    assert [Verdict(int(x)).name.lower() for x in found.verdict] == expected.verdict.tolist()
 
 
 @pytest.mark.slow
