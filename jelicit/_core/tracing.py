@@ -19,7 +19,7 @@ from jelicit._core.errors import JelicitError
 # A NumPy array on the host, and a JAX array under a transformation; a union would fit neither.
 # Results are annotated with `Floats`, which is what they hold and return on the host.
 Numbers = Any
-Seed = int | np.random.Generator | Array | None
+Seed = int | np.random.Generator | np.random.SeedSequence | Array | None
 
 
 def is_traced(*trees: object) -> bool:
@@ -72,11 +72,21 @@ def pointwise(function: Callable[[Numbers], Numbers], x: Numbers, batch: Shape) 
         return function(x) if x.ndim else function(x[None])[..., 0][()]
 
 
+def as_seed(seed: Any) -> Any:
+    """A JAX key as a whole number of 63 bits, for the host. Any other seed is left as it is."""
+    if not isinstance(seed, Array):
+        return seed
+    words = np.asarray(jax.random.key_data(Chance(seed)._key))
+    return int(np.random.SeedSequence(words).generate_state(1, np.uint64)[0]) >> 1
+
+
 class Chance:
-    """Random numbers: JAX's from a key, and NumPy's from any other seed."""
+    """Random numbers: JAX's from a key or a JAX integer, and NumPy's from any other seed."""
 
     def __init__(self, seed: Seed) -> None:
-        self._key = seed if isinstance(seed, Array) else None
+        self._key: Numbers = seed if isinstance(seed, Array) else None
+        if isinstance(seed, Array) and not seed.ndim and jnp.issubdtype(seed.dtype, np.integer):
+            self._key = jax.random.key(seed)
         self.rng = np.random.default_rng(None if isinstance(seed, Array) else seed)
 
     def uniform(self, shape: Shape) -> Numbers:

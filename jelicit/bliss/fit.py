@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from jax import Array
 from numpy.typing import ArrayLike
 
 from jelicit._core.errors import JelicitError
@@ -31,7 +32,7 @@ def fit_bliss(
     n_intervals: IntervalCount = "auto",
     max_intervals: int | None = None,
     prior: HeightPrior = "adaptive",
-    seed: int = 0,
+    seed: int | Array = 0,
     chains: int = 4,
     min_ess: int = 400,
     max_draws: int = MAX_DRAWS,
@@ -62,7 +63,7 @@ def fit_bliss(
     prior
         ``"adaptive"`` learns the scale of the heights; ``"published"`` is that of R bliss.
     seed, chains
-        The same seed gives the same draws.
+        The same seed, a whole number or a JAX key, gives the same draws.
     min_ess, max_draws
         Sampling ends when R-hat ≤ 1.01 and ESS ≥ `min_ess` throughout, or else after `max_draws`
         iterations of each chain, with ``converged`` false.

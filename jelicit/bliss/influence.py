@@ -87,7 +87,7 @@ def elicited_prior(
     a name or a position from 0, picks one expert, with the weights that they have in the panel.
     Other arguments are those of `fit_bliss`.
     """
-    problem = _with_experts(x, y, grid, experts, options)
+    problem = Problem.of(x, y, grid, experts=_at_least_one(experts), **options)
     if expert is not None:
         chosen = [e for at, e in enumerate(problem.experts) if expert in (at, e.name)]
         if not chosen:
@@ -110,7 +110,7 @@ def compare_experts(
 
     The arguments are those of `fit_bliss`.
     """
-    problem = _with_experts(x, y, grid, experts, options)
+    problem = Problem.of(x, y, grid, experts=_at_least_one(experts), **options)
     posterior, plain = problem.solve(), replace(problem, experts=[]).solve()
     priors = {
         expert.name: replace(problem, experts=[expert]).solve(with_observed=False)
@@ -139,7 +139,7 @@ def expert_sensitivity(
     """
     if not all(0 <= factor < np.inf for factor in factors):
         raise JelicitError(f"factors is {factors}; give finite numbers from 0.")
-    problem = _with_experts(x, y, grid, experts, options)
+    problem = Problem.of(x, y, grid, experts=_at_least_one(experts), **options)
     fits = {}
     for factor in sorted({1.0, *map(float, factors)}):
         scaled = [replace(expert, weights=factor * expert.weights) for expert in problem.experts]
@@ -153,16 +153,10 @@ def expert_sensitivity(
     return ExpertSensitivity(fits, pd.DataFrame(columns, pd.Index(list(fits), name="factor")))
 
 
-def _with_experts(
-    x: Curves,
-    y: ArrayLike | None,
-    grid: Grids,
-    experts: Sequence[PseudoData],
-    options: dict[str, Any],
-) -> Problem:
+def _at_least_one(experts: Sequence[PseudoData]) -> Sequence[PseudoData]:
     if not experts:
         raise JelicitError("There are no experts; give a list of PseudoData.")
-    return Problem.of(x, y, grid, experts=experts, **options)
+    return experts
 
 
 def _conflict(plain: BlissPosterior, expert: WeightedExpert) -> tuple[float, float]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from jelicit._core.arrays import as_count
 from jelicit._core.errors import JelicitError
+from jelicit._core.tracing import as_seed
 from jelicit.bliss.experts import Weighting
 from jelicit.bliss.limits import MAX_DRAWS, MAX_SLOTS
 
@@ -33,6 +34,7 @@ class Settings:
     progress: bool = False
 
     def __post_init__(self) -> None:
+        vars(self)["seed"] = as_seed(self.seed)
         for name, choices in [("prior", get_args(HeightPrior)), ("weighting", get_args(Weighting))]:
             if getattr(self, name) not in choices:
                 raise JelicitError(f"{name} is {getattr(self, name)!r}; use one of {choices}.")

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from jelicit._core.arrays import Floats
 from jelicit._core.errors import JelicitError
+from jelicit._core.tracing import Seed, as_seed
 from jelicit._numerics.grids import cell_edges
 from jelicit.bliss.experts import PseudoData
 from jelicit.bliss.limits import check_size
@@ -46,7 +47,7 @@ def simulate(
     shape: BetaShape | ArrayLike = "steps",
     curves: Roughness = "rough",
     signal_to_noise: float = 5.0,
-    seed: int | np.random.SeedSequence = 0,
+    seed: Seed = 0,
 ) -> Simulated:
     """Simulate Gaussian-process curves on [0, 1], and responses from the Bliss model.
 
@@ -74,7 +75,7 @@ def simulate(
     correlation = _CORRELATIONS[curves](np.abs(grid[:, None] - grid)) + 1e-9 * np.eye(p)
     factor = np.linalg.cholesky(correlation).T.astype(np.float64, copy=False)
     sigma = _signal_deviation(factor, grid, beta) / signal_to_noise**0.5 if beta.any() else 1.0
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(as_seed(seed))
     x = rng.standard_normal((n, p)) @ factor
     y = _response(x, grid, beta) + sigma * rng.standard_normal(n)
     return Simulated(x, y, grid, beta, sigma, factor)
@@ -89,7 +90,7 @@ def simulate_experts(
     bias: float = 0.0,
     dependence: float = 0.0,
     noise: float = 1.0,
-    seed: int | np.random.SeedSequence = 0,
+    seed: Seed = 0,
 ) -> list[PseudoData]:
     """Simulate experts who each judge their own new curves.
 
@@ -112,7 +113,7 @@ def simulate_experts(
         raise JelicitError(
             "Give a dependence from 0 to 1, n_curves of 1 or more, and no negative count or noise."
         )
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(as_seed(seed))
     grid, factor = data.grid, data.curve_factor
     shared = data.beta if belief is None else _coefficient(belief, grid)
     waves = np.cos(np.pi * np.arange(6)[:, None] * grid)

@@ -1,21 +1,22 @@
 """Each category's beta on the host: step II, the steps that follow from it, and its failures."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from jax import Array
 
-from jelicit._core.arrays import Floats, PerMember, Shape
+from jelicit._core.arrays import Floats, Names, PerMember, Shape
+from jelicit._core.forward import Forward
 from jelicit._core.text import joined, sentence
 from jelicit._core.tracing import Numbers
 from jelicit._judgements.batch import map_screened, with_rounding
 from jelicit._judgements.judgements import Judgements, on_unit_interval
 from jelicit._judgements.messages import fault, limit_note, name_of
 from jelicit._judgements.screen import Screened
-from jelicit._judgements.status import Status, describe
+from jelicit._judgements.status import Fallible, Status, describe
 from jelicit._numerics.solver import Optimizer
 from jelicit._runtime.compile import Compiled
-from jelicit.dirichlet._prior import Prior
 from jelicit.dirichlet.cores import SEARCHES, Reconciled, first_fault, reconcile, search
 from jelicit.univariate import BetaFit, fit_beta
 
@@ -54,20 +55,26 @@ def reconcile_betas(
     return map_screened(run, betas.judgements, *inputs, own_axes=1, cost=betas.shape[-1])
 
 
-def set_reason(betas: BetaFit, fit: Prior, status: PerMember, index: Shape) -> str:
-    """Why one expert's set failed, naming the category that is to blame."""
-    name, fitted = name_of(fit.experts, index), betas.status[index] == Status.OK
-    category = int(np.argmin(fitted))
-    name = name if fitted.all() else joined(name, " ".join(fit.categories[category].split()))
-    return sentence(name, fault(status[index], betas.judgements[*index, category]))
+class FromBetas(Fallible):
+    """A prior made from a beta for each category, in whose terms it reports."""
 
+    categories: tuple[str, ...]
+    experts: Names | None
+    _betas = Forward[BetaFit]("marginals", "The betas that were fitted.")
 
-def set_notes(betas: BetaFit, prior: Prior, ok: PerMember) -> PerMember:
-    """What became of each expert's answers on a limit."""
-    rules = betas.limit_rule
+    def _reason(self, index: Shape) -> str:
+        name, fitted = name_of(self.experts, index), self._betas.status[index] == Status.OK
+        blamed = int(np.argmin(fitted))
+        name = name if fitted.all() else joined(name, " ".join(self.categories[blamed].split()))
+        return sentence(name, fault(self.status[index], self._betas.judgements[*index, blamed]))
 
-    def note(i: Shape, c: int) -> str:
-        return sentence(prior.categories[c], limit_note(rules[*i, c], betas.judgements[*i, c]))
+    @cached_property
+    def notes(self) -> PerMember:
+        """What became of each member's answers on a limit; empty if there were none."""
+        rules, judgements = self._betas.limit_rule, self._betas.judgements
 
-    noted = ok & rules.any(axis=-1)
-    return describe(noted, lambda i: " ".join(note(i, c) for c in rules[i].nonzero()[0]))
+        def note(i: Shape, c: int) -> str:
+            return sentence(self.categories[c], limit_note(rules[*i, c], judgements[*i, c]))
+
+        noted = self.ok & rules.any(axis=-1)
+        return describe(noted, lambda i: " ".join(note(i, c) for c in rules[i].nonzero()[0]))

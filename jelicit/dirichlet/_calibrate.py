@@ -14,6 +14,7 @@ from jelicit._core.arrays import Floats, Names, PerMember, Shape, as_count, as_l
 from jelicit._core.errors import JelicitError
 from jelicit._core.result import Result, table
 from jelicit._core.text import DataFrame
+from jelicit._core.tracing import as_seed
 from jelicit._judgements.imprecision import MAX_SIMULATIONS, as_imprecision
 from jelicit._judgements.judgements import Judgements
 from jelicit._runtime.chunks import map_chunks
@@ -68,7 +69,7 @@ def calibrate(
     rounding: float | None,
     level: float,
     simulations: int,
-    seed: int,
+    seed: int | Array,
 ) -> Calibration:
     """See `DirichletFit.calibrate`. `stated` is each expert's n, or NaN if a rule chose it."""
     level, imprecision = as_level(level, 0.05), as_imprecision(imprecision, fit.shape)
@@ -76,7 +77,7 @@ def calibrate(
     simulations = as_count(simulations, "simulations", fewest, MAX_SIMULATIONS)
     if rounding is not None and not (isinstance(rounding, Real) and 0 < float(rounding) <= 0.5):
         raise JelicitError(f"`rounding` is {rounding!r}; give a proportion such as 0.05, or None.")
-    seed, count = as_count(seed, "seed"), len(fit.categories)
+    seed, count = as_count(as_seed(seed), "seed"), len(fit.categories)
 
     def test(marginals: BetaFit, stated: Floats, imprecision: Floats) -> Evidence:
         found, _ = reconcile_betas(marginals, stated, imprecision)

@@ -1,32 +1,23 @@
 """The generalised Dirichlet from conditional judgements."""
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jelicit._core.arrays import PerMember, Shape, as_labels
+from jelicit._core.arrays import PerMember, as_labels
+from jelicit._core.forward import Forward
 from jelicit._judgements.judgements import Categories, Judgements, as_categories, as_judgements
-from jelicit._judgements.status import Fallible
 from jelicit._runtime.edges import edge
-from jelicit.dirichlet._betas import fit_marginals, refuse_scaled, set_notes, set_reason
+from jelicit.dirichlet._betas import FromBetas, fit_marginals, refuse_scaled
 from jelicit.dirichlet._generalised import GeneralisedDirichlet, as_order
 from jelicit.univariate import BetaFit
 
 
-class ConditionalFit(GeneralisedDirichlet, Fallible):
+class ConditionalFit(GeneralisedDirichlet, FromBetas):
     """A generalised Dirichlet whose `shares`, shape (..., k − 1), were judged directly."""
 
     shares: BetaFit
     status: PerMember
-
-    @cached_property
-    def notes(self) -> PerMember:
-        """What became of each member's answers on a limit; empty if there were none."""
-        return set_notes(self.shares, self, self.ok)
-
-    def _reason(self, index: Shape) -> str:
-        return set_reason(self.shares, self, self.status, index)
+    _betas = Forward[BetaFit]("shares", "The betas that were fitted.")
 
 
 @edge("the cores `screen` and `fit_family` of `jelicit.univariate`, then `GeneralisedDirichlet`")

@@ -5,17 +5,18 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
+from jax import Array
 from numpy.typing import ArrayLike
 
-from jelicit._core.arrays import Floats, PerMember, Shape, as_rows
+from jelicit._core.arrays import Floats, PerMember, as_rows
 from jelicit._core.forward import Forward
 from jelicit._core.result import table
 from jelicit._core.text import DataFrame
 from jelicit._core.tracing import as_probs, pointwise, special
 from jelicit._judgements.batch import map_screened
-from jelicit._judgements.status import Fallible, Status
+from jelicit._judgements.status import Status
 from jelicit._runtime.edges import edge
-from jelicit.dirichlet._betas import set_notes, set_reason
+from jelicit.dirichlet._betas import FromBetas
 from jelicit.dirichlet._calibrate import Calibration, calibrate
 from jelicit.dirichlet._compromise import RULES, Marginals, criterion
 from jelicit.dirichlet._dirichlet import Dirichlet
@@ -27,7 +28,7 @@ from jelicit.dirichlet._verdict import Evidence, Judged
 from jelicit.univariate import BetaFit
 
 
-class DirichletFit(Dirichlet, Judged, Fallible):
+class DirichletFit(Dirichlet, Judged, FromBetas):
     """An elicited Dirichlet, or a batch of them. ``prior[i]`` is one expert's.
 
     Attributes
@@ -74,14 +75,6 @@ class DirichletFit(Dirichlet, Judged, Fallible):
         values, probs, weights = self.marginals.screened[:3]
         return (weights * (self.cdf(values) - probs) ** 2).sum(axis=(-2, -1))
 
-    @cached_property
-    def notes(self) -> PerMember:
-        """What became of each member's answers on a limit; empty if there were none."""
-        return set_notes(self.marginals, self, self.ok)
-
-    def _reason(self, index: Shape) -> str:
-        return set_reason(self.marginals, self, self.status, index)
-
     def criterion(self, n: ArrayLike) -> PerMember:
         """F(n): the sum of squared differences between elicited and implied SDs."""
         marginals = Marginals(self.adjusted_mean, self.sizes, self.mean_sum)
@@ -107,7 +100,7 @@ class DirichletFit(Dirichlet, Judged, Fallible):
         rounding: float | None = None,
         level: float | None = None,
         simulations: int = 1000,
-        seed: int = 0,
+        seed: int | Array = 0,
     ) -> Calibration:
         """The verdict by simulation, in place of the χ² approximation.
 
@@ -122,7 +115,7 @@ class DirichletFit(Dirichlet, Judged, Fallible):
             The unit to which the expert rounds proportions, such as 0.05.
         simulations : int
             Simulated experts for each real one.
-        seed : int
+        seed : int or JAX key
         """
         spread = self.evidence.imprecision if imprecision is None else imprecision
         level = self.evidence.level if level is None else level
@@ -168,7 +161,7 @@ class DirichletFit(Dirichlet, Judged, Fallible):
         return f"DirichletFit({brief(self.concentration)}, n={self.n:.5g}, {self.verdict})"
 
 
-class GeneralisedFit(GeneralisedDirichlet, Judged, Fallible):
+class GeneralisedFit(GeneralisedDirichlet, Judged, FromBetas):
     """A generalised Dirichlet fitted to marginal judgements, with a verdict of its own.
 
     Attributes
@@ -191,14 +184,6 @@ class GeneralisedFit(GeneralisedDirichlet, Judged, Fallible):
     marginals = Forward[BetaFit](
         "dirichlet.marginals", "The betas of step II, and their judgements."
     )
-
-    @cached_property
-    def notes(self) -> PerMember:
-        """What became of each member's answers on a limit; empty if there were none."""
-        return set_notes(self.marginals, self, self.ok)
-
-    def _reason(self, index: Shape) -> str:
-        return set_reason(self.marginals, self, self.status, index)
 
     def feedback(self, probs: ArrayLike | None = None) -> DataFrame:
         """Quantiles as elicited, under the Dirichlet and under the generalised Dirichlet."""

@@ -15,7 +15,7 @@ from jelicit._core.arrays import Floats, as_count, as_level
 from jelicit._core.errors import JelicitError
 from jelicit._core.result import table
 from jelicit._core.text import notebook_table
-from jelicit._core.tracing import Numbers, namespace
+from jelicit._core.tracing import Numbers, as_seed, namespace
 from jelicit._judgements.imprecision import MAX_SIMULATIONS, probit_sd
 from jelicit._judgements.judgements import Categories, Judgements
 from jelicit._judgements.screen import Screened
@@ -100,7 +100,7 @@ def dirichlet_sensitivity(
     adjust_means: bool = True,
     imprecision: float = 0.05,
     simulations: int = 2000,
-    seed: int = 0,
+    seed: int | Array = 0,
 ) -> Sensitivity:
     """How far one expert's Dirichlet moves with each judgement, and with all their imprecision.
 
@@ -114,7 +114,7 @@ def dirichlet_sensitivity(
         The SD of the expert's error in probability at the median, as for the verdict.
     simulations : int
         Refits, each with an error drawn for every judgement's probability.
-    seed : int
+    seed : int or JAX key
 
     Examples
     --------
@@ -123,7 +123,7 @@ def dirichlet_sensitivity(
     Sensitivity(n=30.38 ± 5.1)
     """
     simulations = as_count(simulations, "simulations", 0, MAX_SIMULATIONS)
-    rng = np.random.default_rng(as_count(seed, "seed"))
+    rng = np.random.default_rng(as_count(as_seed(seed), "seed"))
     options: dict[str, Any] = {"n": n, "adjust_means": adjust_means, "imprecision": imprecision}
     prior = fit_dirichlet(values, probs, categories, weights=weights, **options)
     if prior.shape:

@@ -99,8 +99,9 @@ class Fits(Result, Fallible, Mapping[str, Any]):
     @cached_property
     def status(self) -> PerMember:  # pyright: ignore[reportIncompatibleVariableOverride]
         """`Status.OK` for each member that some family fits."""
-        statuses = np.array([fit.status for fit in self.fits])
-        return np.where((statuses == Status.OK).any(axis=0), Status.OK, statuses[0])[()]
+        xp = namespace(self.fits[0].status)
+        statuses = xp.array([fit.status for fit in self.fits])
+        return xp.where((statuses == Status.OK).any(axis=0), Status.OK, statuses[0])[()]
 
     def _reason(self, index: Shape) -> str:
         return self.fits[0]._reason(index)

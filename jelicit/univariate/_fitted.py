@@ -8,12 +8,12 @@ import numpy as np
 from jelicit._core.arrays import Floats, Names, PerMember, Shape
 from jelicit._core.result import table
 from jelicit._core.text import DataFrame, sentence
-from jelicit._core.tracing import Numbers, namespace
+from jelicit._core.tracing import Numbers, is_traced, namespace
 from jelicit._judgements.batch import map_screened
 from jelicit._judgements.exports import Dialect, InNumPyro, require_exportable
 from jelicit._judgements.judgements import Judgements
 from jelicit._judgements.messages import fault, limit_note, name_of
-from jelicit._judgements.screen import Screened
+from jelicit._judgements.screen import Screened, screen
 from jelicit._judgements.status import Fallible, describe
 from jelicit._numerics.standard import scipy_family
 from jelicit._runtime.edges import edge
@@ -65,7 +65,10 @@ class FamilyFit(Distribution, Fallible):
     @cached_property
     def screened(self) -> Screened:
         """The judgements as fitted, after the rule for answers on a limit. Padding weighs 0."""
-        return map_screened(lambda screened: screened, self.judgements)
+        j = self.judgements
+        if is_traced(j):
+            return screen(j.values, j.probs, j.weights, j.lower, j.upper, j.rounding)
+        return map_screened(lambda screened: screened, j)
 
     @cached_property
     def notes(self) -> PerMember:

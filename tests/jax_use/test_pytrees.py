@@ -12,6 +12,7 @@ from scipy import stats
 import jelicit as je
 
 PROBS = np.array([0.02, 0.3, 0.5, 0.9])
+QUANTILES = np.array([[0.51, 0.55, 0.65], [0.25, 0.3, 0.42], [0.12, 0.15, 0.24]])
 POINT = np.array([0.45, 0.25, 0.3])
 both_precisions = pytest.mark.parametrize(
     ("x64", "tolerance"), [(False, 1e-3), pytest.param(True, 3e-5, marks=pytest.mark.slow)]
@@ -133,6 +134,46 @@ def test_a_key_is_a_seed_on_the_host_too(make_key, panel):
         assert isinstance(draws, np.ndarray)
         np.testing.assert_array_equal(draws, result.sample(50, make_key(1)))
         assert not np.allclose(draws, result.sample(50, make_key(2)))
+
+
+def test_a_traced_integer_is_a_seed():
+    prior = je.Dirichlet([2, 3, 5])
+    draws = jax.vmap(lambda seed: prior.sample(4, seed))(jnp.arange(2))
+    np.testing.assert_allclose(draws[1], prior.sample(4, jax.random.key(1)), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda seed: je.bliss.simulate(5, 4, seed=seed).y,
+        lambda seed: je.bliss.simulate_experts(je.bliss.simulate(5, 4), seed=seed)[0].y,
+        lambda seed: je.fit_dirichlet(QUANTILES, PROBS[1:]).calibrate(0.2, seed=seed).p_value,
+        lambda seed: je.study.dirichlet_sensitivity(QUANTILES, PROBS[1:], seed=seed).refits,
+    ],
+    ids=["curves", "experts", "calibration", "sensitivity"],
+)
+def test_a_key_seeds_work_on_the_host(run):
+    first, again, other = (run(jax.random.key(seed)) for seed in (1, 1, 2))
+    np.testing.assert_array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+def test_a_bliss_fit_records_a_number_that_stands_for_its_key(tmp_path):
+    data = je.bliss.simulate(40, 12)[:3]
+    post = je.fit_bliss(*data, n_intervals=2, seed=jax.random.key(1))
+    post.save(tmp_path / "fit.nc")
+    again = je.fit_bliss(*data, n_intervals=2, seed=je.load(tmp_path / "fit.nc").record.seed)
+    np.testing.assert_array_equal(again.sigma_draws, post.sigma_draws)
+
+
+def test_misfit_and_status_can_be_traced(panel, float64):
+    prior = je.fit_dirichlet(QUANTILES, PROBS[1:])
+    stated = stats.beta(prior.concentration, prior.n - prior.concentration).cdf(QUANTILES.T).T
+    ssq, ok = jax.jit(lambda prior, fits: (prior.ssq, fits.ok))(prior, panel)
+    assert ssq == pytest.approx(((stated - PROBS[1:]) ** 2).sum())
+    assert ok.tolist() == [True] * 3
+    with pytest.raises(je.JelicitError, match="chosen before the transformation"):
+        jax.jit(lambda fits: fits.best)(panel)
 
 
 def test_the_numpyro_export_has_true_slopes_and_pickles(distribution):
