@@ -55,6 +55,7 @@ def test_stan_gives_every_line_the_same_density(program, distributions, tmp_path
     import stan
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)  # Stan compiles in ./build
     results = [*(distributions[name] for name in NAMES), *PRIORS.values()]
     for number, result in enumerate(results):
         model, on_line = stan.build(program, {"line": number}), number < len(NAMES)
