@@ -76,17 +76,20 @@ def as_seed(seed: Any) -> Any:
     """A JAX key as a whole number of 63 bits, for the host. Any other seed is left as it is."""
     if not isinstance(seed, Array):
         return seed
-    words = np.asarray(jax.random.key_data(Chance(seed)._key))
+    words = np.asarray(jax.random.key_data(_as_key(seed)))
     return int(np.random.SeedSequence(words).generate_state(1, np.uint64)[0]) >> 1
+
+
+def _as_key(seed: Array) -> Array:
+    is_integer = not seed.ndim and jnp.issubdtype(seed.dtype, np.integer)
+    return jax.random.key(seed) if is_integer else seed
 
 
 class Chance:
     """Random numbers: JAX's from a key or a JAX integer, and NumPy's from any other seed."""
 
     def __init__(self, seed: Seed) -> None:
-        self._key: Numbers = seed if isinstance(seed, Array) else None
-        if isinstance(seed, Array) and not seed.ndim and jnp.issubdtype(seed.dtype, np.integer):
-            self._key = jax.random.key(seed)
+        self._key = _as_key(seed) if isinstance(seed, Array) else None
         self.rng = np.random.default_rng(None if isinstance(seed, Array) else seed)
 
     def uniform(self, shape: Shape) -> Numbers:
