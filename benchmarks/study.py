@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 import jelicit as je
-from benchmarks.elicitation import PEER, QUARTILES, scipy_fit
+from benchmarks.elicitation import PEER, QUARTILES
 from benchmarks.harness import Row, measure
+from benchmarks.peer import scipy_fit, scipy_search
 
 TRUTH, NOISE, ROUNDING = np.array([17.0, 9.0, 5.0]), 0.05, 0.01
 INTERVAL, SAMPLE_SIZE = 0.9, 30
@@ -102,12 +103,7 @@ def scipy_rules(values: Any) -> tuple[Any, float]:
     mean = raw / raw.sum()
     variance = mean * (1 - mean) / (size + 1)
     opt = (variance @ (size + 1) / (variance @ np.sqrt(size + 1))) ** 2 - 1
-
-    def errors(log_n: Any) -> Any:
-        d = np.exp(log_n) * mean[:, None]
-        return (special.betainc(d, np.exp(log_n) - d, values) - QUARTILES).ravel()
-
-    ideal = np.exp(optimize.least_squares(errors, np.log(opt), method="lm").x[0])
+    ideal = scipy_search(values, QUARTILES, mean, opt)
     least, middle, most = sorted(size)
     n = [opt, least, most, (least + most) / 2, (least + middle + most) / 3, middle, ideal]
     return np.outer(n, mean), raw.sum()

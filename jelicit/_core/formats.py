@@ -1,16 +1,19 @@
 """The file format of elicited results. Renaming code never changes its tags and keys."""
 
+from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
-FORMAT, VERSION = "jelicit elicitation", 1
+FORMAT, VERSION = "jelicit elicitation", 2
 
-_FAMILY_FIT = "family parameters ssq status limit_rule df judgements"
+_FAMILY_FIT = "family parameters ssq status limit_rule df judgements loss"
 _DIRICHLET = "concentration categories experts"
 _FIT = f"{_DIRICHLET} rule chosen_n rule_values marginals adjusted_mean evidence status"
 _STICKS = "alpha beta order categories experts"
+_TILT = f"{_DIRICHLET} values widths heights"
+_TEST = "mean_sum statistic df p_value blame"
 _CALIBRATION = "categories experts evidence category_p_values simulations"
 
 # Each tag, the class that holds it, and its keys. A key fills the field of the same name, or the
@@ -34,8 +37,17 @@ KINDS = {
         "dirichlet:GeneralisedFit",
         f"{_STICKS} ssq evidence status dirichlet tested",
     ),
-    "Evidence": ("dirichlet:Evidence", "mean_sum statistic df p_value blame imprecision level"),
+    "TiltedDirichlet": ("dirichlet:TiltedDirichlet", _TILT),
+    "TiltedFit": ("dirichlet:TiltedFit", f"{_TILT} dirichlet worst_miss eased conflicts status"),
+    "TiltedMixture": ("dirichlet:TiltedMixture", "components weights categories experts"),
+    "Evidence": ("dirichlet:Evidence", f"{_TEST} imprecision level family_p_value cause"),
     "Calibration": ("dirichlet:Calibration", _CALIBRATION),
+}
+# What version 1 lacks, from what it has.
+_ADDED: dict[str, Callable[[dict[str, Any]], Any]] = {
+    "loss": lambda _: "shelf",
+    "family_p_value": lambda old: decode(old["p_value"]),
+    "cause": lambda old: np.zeros(old["p_value"]["shape"], np.int64)[()],
 }
 _TAGS = {home.partition(":")[2]: tag for tag, (home, _) in KINDS.items()}
 _DTYPES = {"f": "float64", "i": "int64", "b": "bool", "U": "str"}
@@ -66,7 +78,8 @@ def decode(value: Any) -> Any:
         return value
     if tag := value.get("kind"):
         kind = resolve_name(f"jelicit.{KINDS[tag][0]}")
-        return kind(**{name: decode(value[key]) for key, name in _keys(tag)})
+        fields = {n: decode(value[k]) if k in value else _ADDED[k](value) for k, n in _keys(tag)}
+        return kind(**fields)
     if value["dtype"] not in _DTYPES.values():
         raise ValueError(value["dtype"])
     return np.array(value["data"], dtype=value["dtype"]).reshape(value["shape"])[()]

@@ -13,7 +13,7 @@ from jelicit._core import formats
 from jelicit._core.arrays import Index, Names, Shape
 from jelicit._core.storage import StrPath, write_json
 from jelicit._core.text import DataFrame, notebook_table
-from jelicit._core.tracing import Numbers, is_traced, namespace, pointwise
+from jelicit._core.tracing import Chance, Numbers, Seed, is_traced, namespace, pointwise
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
@@ -63,6 +63,13 @@ class Result:
     def _repr_html_(self) -> str | None:
         frame = getattr(self, "to_frame", None)
         return frame and notebook_table(frame())
+
+    def _identity(self) -> list[Any]:
+        """The arrays and names that tell this distribution from another."""
+        raise NotImplementedError
+
+    def _chance(self, seed: Seed) -> Chance:
+        return Chance(seed, self._identity())
 
     def _arrays(self) -> Iterator[Numbers]:
         for value in (getattr(self, name) for name in self._leaves):

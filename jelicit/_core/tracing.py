@@ -3,7 +3,8 @@
 A formula takes its library from its arguments, so that on the host it compiles nothing.
 """
 
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any, cast
 
@@ -86,11 +87,23 @@ def _as_key(seed: Array) -> Array:
 
 
 class Chance:
-    """Random numbers: JAX's from a key or a JAX integer, and NumPy's from any other seed."""
+    """Random numbers: JAX's from a key or a JAX integer, and NumPy's from any other seed.
 
-    def __init__(self, seed: Seed) -> None:
-        self._key = _as_key(seed) if isinstance(seed, Array) else None
+    They depend on `identity` too, which is arrays and names. Two priors that share a seed would
+    otherwise rise and fall together.
+    """
+
+    def __init__(self, seed: Seed, identity: Sequence[Any] = ()) -> None:
         self.rng = np.random.default_rng(None if isinstance(seed, Array) else seed)
+        self._key = _as_key(seed) if isinstance(seed, Array) else None
+        if identity and (self._key is not None or is_traced(identity)):
+            self._key = jax.random.fold_in(self._current_key(), _fingerprint(identity, jnp))
+        elif identity:
+            entropy = [*self.rng.integers(2**32, size=4), _fingerprint(identity, np)]
+            self.rng = np.random.default_rng(entropy)
+
+    def _current_key(self) -> Array:
+        return jax.random.key(self.rng.integers(2**31)) if self._key is None else self._key
 
     def uniform(self, shape: Shape) -> Numbers:
         if self._key is None:
@@ -110,6 +123,22 @@ class Chance:
         return self.rng.multinomial(total, proportions)
 
     def _draw(self, sampler: Callable[..., Array], *args: object, **options: object) -> Numbers:
-        key = jax.random.key(self.rng.integers(2**31)) if self._key is None else self._key
-        self._key, key = jax.random.split(key)
+        self._key, key = jax.random.split(self._current_key())
         return as_numbers(sampler(key, *args, **options), "The draws")
+
+
+def _fingerprint(parts: Sequence[Any], xp: Any) -> Numbers:
+    """A hash of 32 bits. Under a key it reads numbers in JAX's precision, traced or not."""
+    names = "\n".join(part for part in parts if isinstance(part, str))
+    arrays = [part for part in parts if not isinstance(part, str)]
+    if not is_traced(arrays):  # NumPy computes the same, and compiles nothing
+        xp, real = np, np.dtype(jnp.result_type(float) if xp is jnp else float)
+    else:
+        arrays, real = jax.lax.stop_gradient(arrays), float
+    with np.errstate(over="ignore"):
+        numbers = xp.concatenate([xp.ravel(xp.asarray(array, real)) for array in arrays])
+    words = xp.where(numbers == numbers, numbers, 0).view(np.uint32)
+    words += xp.arange(len(words), dtype=np.uint32) * np.uint32(0x9E3779B9)
+    for factor in (0x85EBCA6B, 0xC2B2AE35, 1):  # MurmurHash3's finaliser
+        words = (words ^ words >> 15) * np.uint32(factor)
+    return words.sum(dtype=np.uint32) ^ np.uint32(zlib.crc32(names.encode(errors="replace")))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from jelicit._core.arrays import Floats
 from jelicit._judgements.judgements import Judgements
-from jelicit._judgements.screen import screen
+from jelicit._judgements.screen import Loss, screen
 from jelicit._runtime.chunks import map_chunks
 from jelicit._runtime.compile import Compiled
 
@@ -22,6 +22,7 @@ _screen = Compiled(screen)
 def map_screened(
     function: Callable[..., R],
     judgements: Judgements,
+    loss: str,
     *extras: ArrayLike,
     own_axes: int = 0,
     cost: int = 1,
@@ -40,7 +41,7 @@ def map_screened(
     def run(values: Floats, probs: Floats, weights: Floats, *rest: Floats) -> R:
         padding = [(0, 0)] * (values.ndim - 1) + [(0, width - count)]
         padded = (np.pad(x, padding, constant_values=np.nan) for x in (values, probs, weights))
-        return function(_screen(*padded, *rest[:3]), *rest[3:])
+        return function(_screen(*padded, *rest[:3], Loss(loss)), *rest[3:])
 
     j = judgements
     arrays = map(rows, (j.values, j.probs, j.weights, j.lower, j.upper, j.rounding, *extras))
@@ -48,15 +49,15 @@ def map_screened(
     return jax.tree.map(lambda array: array.reshape((*batch, *array.shape[1:]))[()], result)
 
 
-def with_rounding(judgements: Judgements, own_axes: int = 0) -> Judgements:
-    """Infer the rounding unit of those who answered on a limit and stated none.
+def with_rounding(judgements: Judgements, loss: str, own_axes: int = 0) -> Judgements:
+    """For the loss "shelf", infer the rounding unit of those who answered on a limit and gave none.
 
     It is the largest of 1 or 5 times a power of ten, up to a tenth of the range, that divides
     all of the expert's values, over the last `own_axes` axes of the batch too.
     """
     j = judgements
     on_limit = (j.values == j.lower[..., None]) | (j.values == j.upper[..., None])
-    if not on_limit.any():
+    if Loss(loss) is Loss.TAILS or not on_limit.any():
         return j
     wanted = on_limit.any(axis=-1) & np.isnan(j.rounding)
     batch = j.shape[: len(j.shape) - own_axes]

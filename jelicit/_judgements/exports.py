@@ -22,13 +22,35 @@ class Dialect(NamedTuple):
     log: str
     log_sum_exp: str
     only_if: str
+    log1p: str
+    sqrt: str
+    square: str
+    lesser: str
+    greater: str
+    expit: str
 
 
-STAN = Dialect("log({})", "log_sum_exp({{{}}})", "({} ? {} : negative_infinity())")
+STAN = Dialect(
+    "log({})",
+    "log_sum_exp({{{}}})",
+    "({} ? {} : negative_infinity())",
+    "log1p({})",
+    "sqrt({})",
+    "square({})",
+    "fmin({}, {})",
+    "fmax({}, {})",
+    "inv_logit({})",
+)
 PYMC = Dialect(
     "pm.math.log({})",
     "pm.math.logsumexp(pm.math.stack([{}]))",
     'pm.math.switch({}, {}, -float("inf"))',
+    "pm.math.log(1 + {})",
+    "pm.math.sqrt({})",
+    "pm.math.sqr({})",
+    "pm.math.minimum({}, {})",
+    "pm.math.maximum({}, {})",
+    "pm.math.sigmoid({})",
 )
 
 

@@ -41,8 +41,8 @@ class Judgements(Result):
     weights : array_like, shape (..., m), optional
         The weight of each judgement in the sum of squares.
     rounding : array_like, shape (...), optional
-        The unit to which the expert rounds. It matters only for answers on a limit, and by
-        default is inferred from the values.
+        The unit to which the expert rounds. It matters only for answers on a limit, which
+        it moves inside by half a unit.
     labels : array_like of str, shape (...), optional
         Names for messages and tables, such as the experts'.
 
@@ -162,7 +162,7 @@ class Judgements(Result):
         if self.shape:
             return f"Judgements(batch of shape {self.shape}, up to {self.values.shape[-1]} each)"
         pairs = zip(self.values, self.probs, strict=True)
-        return f"Judgements({', '.join(f'P(X ≤ {v:g}) = {p:.3g}' for v, p in pairs if p == p)})"
+        return f"Judgements({', '.join(f'P(X ≤ {v:.12g}) = {p:.3g}' for v, p in pairs if p == p)})"
 
 
 def as_judgements(

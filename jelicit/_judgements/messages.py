@@ -20,7 +20,7 @@ def fault(status: int, one: Judgements) -> str:
     """Why these judgements of one quantity could not be fitted."""
     given = ~(np.isnan(one.values) & np.isnan(one.probs))
     values, probs, weights = one.values[given], one.probs[given], one.weights[given]
-    limits = f"the limits {one.lower:g} and {one.upper:g}"
+    limits = f"the limits {one.lower:.12g} and {one.upper:.12g}"
     match status:
         case Status.BAD_LIMITS if one.rounding <= 0:
             return f"the rounding unit is {one.rounding:g}; give a positive one"
@@ -29,7 +29,7 @@ def fault(status: int, one: Judgements) -> str:
         case Status.MISSING:
             place = np.argmax(~np.isfinite(values) | np.isnan(probs))
             return (
-                f"the judgement P(X ≤ {values[place]:g}) = {probs[place]:g} has a missing or "
+                f"the judgement P(X ≤ {values[place]:.12g}) = {probs[place]:g} has a missing or "
                 "infinite number; supply it, or leave out both the value and its probability"
             )
         case Status.BAD_PROBABILITY:
@@ -43,12 +43,12 @@ def fault(status: int, one: Judgements) -> str:
             value = values[np.argmax((values < one.lower) | (values > one.upper))]
             percent = one.lower == 0 and one.upper == 1 and 1 < value <= 100
             remedy = "divide percentages by 100" if percent else "correct the value or the limit"
-            return f"the value {value:g} lies outside {limits}; {remedy}"
+            return f"the value {value:.12g} lies outside {limits}; {remedy}"
         case Status.UNORDERED:
             i, j = np.argwhere((values[:, None] < values) & (probs[:, None] > probs))[0]
             return (
-                f"the quantiles are out of order, with P(X ≤ {values[i]:g}) = {probs[i]:.3g} but "
-                f"P(X ≤ {values[j]:g}) = {probs[j]:.3g}; ask for values that increase with "
+                f"the quantiles are out of order, with P(X ≤ {values[i]:.12g}) = {probs[i]:.3g} "
+                f"but P(X ≤ {values[j]:.12g}) = {probs[j]:.3g}; ask for values that increase with "
                 "the probability"
             )
         case Status.TOO_FEW:
@@ -72,9 +72,11 @@ def limit_note(rule: int, one: Judgements) -> str:
     rounded = (one.values == one.lower) | (one.values == one.upper)
     rounded &= (one.probs > 0) & (one.probs < 1) & (one.weights > 0)
     pairs = zip(one.values[rounded], one.probs[rounded], strict=True)
-    answers = " and ".join(f"the {100 * prob:.3g}% point at {value:g}" for value, prob in pairs)
+    answers = " and ".join(f"the {100 * prob:.3g}% point at {value:.12g}" for value, prob in pairs)
     if rule == LimitRule.DROPPED:
         return f"left out {answers}, as rounded to a limit"
+    if np.isnan(one.rounding):
+        return f"took {answers} as just inside the limit"
     return f"moved {answers} inside the limit by up to {one.rounding / 2:g}, as rounded"
 
 
@@ -91,12 +93,12 @@ def _too_few(values: Floats, probs: Floats) -> str:
         low, high = values[probs == 0].max(), values[probs == 1].min()
         bins = "two bins" if inside.any() else "one bin"
         return (
-            f"all the probability (every chip) is in {bins}, from {low:g} to {high:g}; split that "
-            "range into narrower bins and ask again, or ask for quartiles"
+            f"all the probability (every chip) is in {bins}, from {low:.12g} to {high:.12g}; "
+            "split that range into narrower bins and ask again, or ask for quartiles"
         )
     if inside.sum() > 1 and len(set(values[inside])) == 1:
         return (
-            f"every quantile is {values[inside][0]:g}, which leaves no uncertainty to fit; ask "
+            f"every quantile is {values[inside][0]:.12g}, which leaves no uncertainty to fit; ask "
             "for a lower and a higher value that would be a surprise"
         )
     return (

@@ -90,7 +90,7 @@ def _continued_fraction(a: Array, b: Array, x: Array, y: Array, kernel: _Kernel)
 
     zero = jnp.zeros_like(gap)
     depths = jnp.arange(_FRACTION_DEPTH, 0.0, -1.0)
-    (tail, tail_da, tail_db), _ = lax.scan(level, (zero, zero, zero), depths)
+    tail, tail_da, tail_db = lax.scan(level, (zero, zero, zero), depths, unroll=True)[0]
     v = 1 / (a + 1)
     over = 1 / (a * v * (gap + 1) + tail)
     log_da = -(v * v * (gap + 1) + a * v * y + tail_da) * over

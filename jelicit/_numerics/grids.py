@@ -31,7 +31,7 @@ def check_grid(grid: Floats) -> Floats:
     if unordered.size:
         at = unordered[0]
         raise JelicitError(
-            f"The grid goes from {grid[at]:g} to {grid[at + 1]:g} at index {at}; "
+            f"The grid goes from {grid[at]:.12g} to {grid[at + 1]:.12g} at index {at}; "
             "sort it and the columns of x into increasing order, with no repeats."
         )
     return grid

@@ -105,6 +105,12 @@ TWINS = {
         _t_quantile,
         lambda df: (0.0 if df > 1 else math.inf, df / (df - 2) if df > 2 else math.inf),
     ),
+    "gumbel_l": Standard(
+        lambda z: z - jnp.exp(z),
+        lambda z: -jnp.expm1(-jnp.exp(jnp.minimum(z, 10.0))),
+        lambda p: jnp.log(-jnp.log1p(-p)),
+        lambda: (-np.euler_gamma, math.pi**2 / 6),
+    ),
     "skewnorm": Standard(
         lambda slant, z: math.log(2) + stats.norm.logpdf(z) + stats.norm.logcdf(slant * z),
         skew_normal_cdf,

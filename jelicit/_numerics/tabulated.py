@@ -7,6 +7,7 @@ log density is interpolated linearly there, between knots that gather where it b
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -15,7 +16,7 @@ from jelicit._core.arrays import Floats
 from jelicit._core.tracing import Numbers, namespace, special
 from jelicit._numerics.roots import with_slopes
 
-_PANEL_ERROR = 2e-10
+_PANEL_ERROR, _FOR_MOMENTS = 2e-10, 0.02
 _MAX_KNOTS = 100_000
 _TRACED_KNOTS, _TRACED_PASSES = 16_384, 5
 
@@ -95,11 +96,22 @@ class Tabulated(NamedTuple):
     def moments(self) -> Numbers:
         """The mean and variance; infinite where an open tail falls too slowly."""
         xp, t = namespace(self.knots), self.knots
-        x = self.axis.backward(xp.concatenate([t[:1], (t[1:] + t[:-1]) / 2, t[-1:]]))
-        mean = self.mass @ x
+        nodes, weights = np.polynomial.legendre.leggauss(4)
+        half = xp.diff(t)[:, None] / 2
+        x = self.axis.backward(t[:-1, None] + half * (1 + nodes)).ravel()
+        # Far in a tail the mass underflows where its share of the variance does not.
+        level = self.log_density[:-1, None] + self.slopes[1:-1, None] * half * (1 + nodes)
+        root = (xp.exp(level / 2) * np.sqrt(weights)).ravel()
+        widths = xp.repeat(half[:, 0], len(nodes))
+        # The outer panels count as points at their ends.
+        x = xp.concatenate([x, self.axis.backward(xp.stack([t[0], t[-1]]))])
+        root = xp.concatenate([root, xp.ones(2)])
+        widths = xp.concatenate([widths, self.mass[:1], self.mass[-1:]])
+        widths /= widths @ root**2
+        mean = widths @ (root**2 * x)
         left = xp.where(self.axis.lower == -np.inf, self.slopes[0], np.inf)
         right = xp.where(self.axis.upper == np.inf, -self.slopes[-1], np.inf)
-        spread = (self.mass * (x - mean)) @ (x - mean)
+        spread = widths @ (root * (x - mean)) ** 2
         variance = xp.where(xp.minimum(left, right) > 2 + 1e-6, spread, np.inf)
         mean += xp.where(right < 1 + 1e-6, np.inf, 0) - xp.where(left < 1 + 1e-6, np.inf, 0)
         return xp.stack([mean, variance])
@@ -128,7 +140,7 @@ def tabulate(
         return axis.forward(x), xp.where(resolved & xp.isfinite(level), level, np.nan)
 
     t = xp.concatenate([axis.forward(landmarks), np.sinh(np.linspace(-6, 6, 97))])
-    t, level = (_add_knots if xp is np else _move_knots)(evaluate, t)
+    t, level = (_add_knots if xp is np else _move_knots)(evaluate, axis, t)
     widths = xp.diff(t)
     slopes = xp.diff(level) / xp.where(widths > 0, widths, 1.0)
     slopes = xp.where(xp.abs(slopes) < 1e-12, 1e-12, slopes)
@@ -140,24 +152,31 @@ def tabulate(
     return Tabulated(axis, t, level - log_mass, slopes, mass, xp.cumsum(mass[:-1]), log_mass)
 
 
-def _panel_errors(evaluate: Level, t: Numbers, level: Numbers) -> tuple[Numbers, Numbers, Numbers]:
-    """Each panel's middle, the level there, and the log of its share of the error."""
+def _panel_errors(evaluate: Level, axis: _Axis, t: Numbers, level: Numbers) -> tuple[Numbers, ...]:
+    """Each panel's middle, the level there, and the log of its share of the error.
+
+    That is the error in the mass or, more loosely, in a moment, which a far tail can decide.
+    """
     xp = namespace(t)
     middle, middle_level = evaluate((t[1:] + t[:-1]) / 2)
     bend = xp.abs(middle_level - (level[1:] + level[:-1]) / 2)
     most = xp.fmax(middle_level, xp.maximum(level[1:], level[:-1])) + xp.log(xp.diff(t))
-    error = most - special(t).logsumexp(most) + xp.log(xp.maximum(bend, xp.diff(t) ** 2 / 50))
-    return middle, middle_level, error
+    reach = xp.abs(axis.backward(t) - axis.backward(middle[xp.argmax(most)]))
+    reach = xp.log(xp.maximum(reach[1:], reach[:-1]) + xp.finfo(float).tiny)
+    shares = special(t).log_softmax if xp is np else jax.nn.log_softmax
+    share = xp.maximum(shares(most + reach), shares(most + 2 * reach)) + np.log(_FOR_MOMENTS)
+    share = xp.fmax(shares(most), share)
+    return middle, middle_level, share + xp.log(xp.maximum(bend, xp.diff(t) ** 2 / 50))
 
 
-def _add_knots(evaluate: Level, t: Floats) -> tuple[Floats, Floats]:
+def _add_knots(evaluate: Level, axis: _Axis, t: Floats) -> tuple[Floats, Floats]:
     """Halve panels until each is accurate."""
     t, level = evaluate(np.unique(t[np.abs(t) < 250].round(9)))
     t, level = t[~np.isnan(level)], level[~np.isnan(level)]
     t, first = np.unique(t, return_index=True)
     level = level[first]
     while len(t) < _MAX_KNOTS:
-        middle, middle_level, error = _panel_errors(evaluate, t, level)
+        middle, middle_level, error = _panel_errors(evaluate, axis, t, level)
         split = (error > np.log(_PANEL_ERROR)) & (middle > t[:-1]) & (middle < t[1:])
         if not split.any():
             break
@@ -167,7 +186,7 @@ def _add_knots(evaluate: Level, t: Floats) -> tuple[Floats, Floats]:
     return t, level
 
 
-def _move_knots(evaluate: Level, t: Array) -> tuple[Array, Array]:
+def _move_knots(evaluate: Level, axis: _Axis, t: Array) -> tuple[Array, Array]:
     """Share a fixed number of knots out by the panels' errors, since a trace cannot add any."""
     t = jnp.sort(jnp.clip(jnp.nan_to_num(t), -250, 250))
     known = ~jnp.isnan(lax.stop_gradient(evaluate(t)[1]))
@@ -180,7 +199,7 @@ def _move_knots(evaluate: Level, t: Array) -> tuple[Array, Array]:
 
     def improve(_: int, t: Array) -> Array:
         # A panel's error goes with the cube of its width.
-        shares = jnp.nan_to_num(jnp.exp(_panel_errors(evaluate, t, evaluate(t)[1])[2] / 3))
+        shares = jnp.nan_to_num(jnp.exp(_panel_errors(evaluate, axis, t, evaluate(t)[1])[2] / 3))
         return lax.stop_gradient(spread(t, shares + 0.02 * shares.mean()))
 
     t = lax.fori_loop(0, _TRACED_PASSES, improve, spread(t, jnp.ones(len(t) - 1)))

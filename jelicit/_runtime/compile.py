@@ -12,7 +12,11 @@ import jax.numpy as jnp
 
 # These settings of XLA's CPU backend change speed, never results, and any release may drop them.
 # It would split some operations among its threads, and the hand-over costs more than small ones.
-ONE_CORE = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+# It would also use half of each vector register, on processors that have AVX-512.
+ONE_CORE = {
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_prefer_vector_width": 512,
+}
 # Library kernels for large reductions cannot be called from inside another kernel.
 ONE_KERNEL = {"xla_cpu_experimental_ynn_fusion_type": ""}
 

@@ -29,7 +29,7 @@ class Device(NamedTuple):
 CPU = Device(
     is_host=True,
     # Enough to fill the vector units, and few enough to stay busy and in cache.
-    solver_lanes=lambda problems: max(8, min(problems // 32, 256)),
+    solver_lanes=lambda problems: max(8, min(problems // 32, 128)),
     chunk_rows=(256, 8192),
     study_judgements=9 * 4096,
     study_replicates=1,

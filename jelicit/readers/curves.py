@@ -76,8 +76,8 @@ class CurveStream:
         counted = grid[0] in (0, 1) and (np.diff(grid) == 1).all() and self.request.grid is None
         if counted and len(grid) == len(fitted) and not np.allclose(grid, fitted):
             raise self._source.origin.error(
-                f"its points are only numbered, and the fitted curves run from {fitted[0]:g} to "
-                f"{fitted[-1]:g}; head the columns with grid values, or give --grid."
+                f"its points are only numbered, and the fitted curves run from {fitted[0]:.12g} to "
+                f"{fitted[-1]:.12g}; head the columns with grid values, or give --grid."
             )
 
     def _blocks(self) -> Iterator[Block]:
@@ -190,12 +190,12 @@ def checked_blocks(source: CurveSource) -> Iterator[Block]:
 def _check_gaps(block: Block, source: CurveSource) -> None:
     for row, point in np.argwhere(np.isinf(block.x))[:1]:
         raise source.origin.error(
-            f"the curve is infinite at {source.grid[point]:g}; give a finite number.",
+            f"the curve is infinite at {source.grid[point]:.12g}; give a finite number.",
             block.places[row],
         )
     for row, end in np.argwhere(np.isnan(block.x[:, [0, -1]]))[:1]:
         raise source.origin.error(
-            f"the curve has no value at {source.grid[-end]:g}, an end of the grid; complete it, "
+            f"the curve has no value at {source.grid[-end]:.12g}, an end of the grid; complete it, "
             "remove it, or cut every curve to the range that they share.",
             block.places[row],
         )

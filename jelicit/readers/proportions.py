@@ -189,8 +189,8 @@ def _as_fractions(answer: Answer, scale: Scale) -> Answer:
     for value in answer.values:
         if not 0 <= value <= whole:
             raise JelicitError(
-                f"{answer.place}: {quote(answer.category)} has the value {value:g}, outside 0 to "
-                f"{whole:g}; correct it, or give --scale if the scale is not {scale}."
+                f"{answer.place}: {quote(answer.category)} has the value {value:.12g}, outside "
+                f"0 to {whole:g}; correct it, or give --scale if the scale is not {scale}."
             )
     # The outer bins of a roulette only show where the expert could put chips.
     limits = (answer.lower, answer.upper)

@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jelicit._core.arrays import Floats, Names, PerMember, Shape, as_count
-from jelicit._core.errors import JelicitError
 from jelicit._core.result import Result, table
 from jelicit._core.text import DataFrame, percent_label
-from jelicit._core.tracing import Chance, Seed, as_numbers, as_probs, namespace
+from jelicit._core.tracing import Numbers, Seed, as_numbers, as_probs, is_traced, namespace
 from jelicit._judgements import exports
 from jelicit._judgements.exports import PYMC, STAN, Dialect, InNumPyro, literal, require_exportable
 from jelicit._judgements.questions import FEEDBACK_PROBS
 from jelicit._runtime.edges import edge
+
+_NEGLIGIBLE = 1e-15
 
 
 class Distribution(Result):
@@ -24,9 +25,9 @@ class Distribution(Result):
     Points and probabilities are laid out like judgements: shape (..., q), with leading axes that
     broadcast against the batch. A scalar gives one answer for each member.
 
-    `cdf`, `pdf`, `quantile`, the moments and the exports describe the family as fitted, which
-    may reach past the stated limits. `feedback` and `sample` respect the limits, and so does
-    everything about `truncated()`.
+    Every method describes the same distribution, which lies within the stated limits. Only under
+    the loss "shelf" may a family reach past them; `feedback`, `sample` and `truncated()` then
+    cut it.
 
     It is a pytree. Its functions and moments work under `jit`, `vmap` and `grad`, and otherwise
     compile nothing and return NumPy arrays.
@@ -46,6 +47,16 @@ class Distribution(Result):
     def _logpdf(self, x: Floats) -> Floats: ...
     def _quantile(self, p: Floats) -> Floats: ...
     def _moments(self) -> tuple[Floats, Floats]: ...
+
+    def _integrated_moments(self) -> tuple[Floats, Floats]:
+        """By tanh-sinh quadrature of the quantile function, which tolerates its infinite ends."""
+        xp, t = namespace(*self.limits), np.linspace(-3.1, 3.1, 187)
+        p = 1 / (1 + np.exp(-np.pi * np.sinh(t)))
+        weight = np.cosh(t) * p * (1 - p)
+        x = self._quantile(xp.asarray(p))
+        x = xp.where(xp.isinf(x), x[..., len(t) // 2, None], x)
+        mean = x @ weight / weight.sum()
+        return mean, (x - mean[..., None]) ** 2 @ weight / weight.sum()
 
     @property
     def shape(self) -> Shape:
@@ -72,13 +83,13 @@ class Distribution(Result):
     @property
     @np.errstate(all="ignore")
     def mean(self) -> PerMember:
-        """The mean: infinite for the log-t families."""
+        """The mean: infinite for a log-t family with one limit."""
         return self._settled()._moments()[0][()]
 
     @property
     @np.errstate(all="ignore")
     def variance(self) -> PerMember:
-        """The variance: infinite for the log-t families."""
+        """The variance: infinite for a log-t family with one limit."""
         return self._settled()._moments()[1][()]
 
     @property
@@ -98,7 +109,7 @@ class Distribution(Result):
 
     def sample(self, size: int, seed: Seed = None) -> Floats:
         """Draws within the stated limits, shape (..., size). `seed` may be a JAX key."""
-        uniform = Chance(seed).uniform((*self.shape, as_count(size, "size")))
+        uniform = self._chance(seed).uniform((*self.shape, as_count(size, "size")))
         return self.truncated().quantile(uniform)
 
     def feedback(self, probs: ArrayLike = FEEDBACK_PROBS) -> DataFrame:
@@ -119,21 +130,32 @@ class Distribution(Result):
         from jelicit._judgements.numpyro import Elicited
 
         require_exportable(self.shape, self.cdf(0.0))
-        return Elicited(self, self._support.tolist())
+        return self._own_numpyro() or Elicited(self, self._support.tolist())
 
     def to_scipy(self) -> Any:
-        """A frozen SciPy distribution, where SciPy has the family."""
-        raise JelicitError(f"SciPy has no family for {self!r}; use its own methods, or NumPyro.")
+        """A frozen SciPy distribution: SciPy's own, where it has the family."""
+        from jelicit.univariate._scipy import Elicited
+
+        if own := self._own_scipy():
+            return own
+        require_exportable(self.shape, self.cdf(0.0))
+        lower, upper = self._support
+        return Elicited(self, a=lower, b=upper, name="elicited")()
 
     def to_stan(self, name: str = "x") -> str:
         """A line for the model block of a Stan program."""
         require_exportable(self.shape, self.cdf(0.0), name)
-        return self._statement(name, STAN)
+        return self._own_statement(name, STAN) or self._statement(name, STAN)
 
     def to_pymc(self, name: str = "x") -> str:
         """A line for a PyMC model, with PyMC imported as ``pm``."""
         require_exportable(self.shape, self.cdf(0.0), name)
-        return self._statement(name, PYMC)
+        return self._own_statement(name, PYMC) or self._statement(name, PYMC)
+
+    # The distribution as one of a library's own families, where it is one.
+    def _own_numpyro(self) -> "InNumPyro | None": ...
+    def _own_scipy(self) -> Any: ...
+    def _own_statement(self, name: str, dialect: Dialect, *cuts: float | None) -> str | None: ...
 
     @property
     def _support(self) -> Floats:
@@ -180,6 +202,9 @@ class Truncated(Distribution):
     def truncated(self) -> Distribution:
         return self
 
+    def _identity(self) -> list[Numbers]:
+        return self.parent._identity()
+
     def _window(self) -> tuple[Floats, Floats, Floats, Floats]:
         ends = namespace(*self.limits).stack(self.limits, axis=-1)
         cdf = self.parent._cdf(ends)
@@ -201,17 +226,11 @@ class Truncated(Distribution):
         return xp.clip(self.parent._quantile(reached), lower, upper)
 
     def _moments(self) -> tuple[Floats, Floats]:
-        # Tanh-sinh quadrature of the quantile function, which tolerates its infinite ends.
-        xp, t = namespace(*self.limits), np.linspace(-3.1, 3.1, 187)
-        p = 1 / (1 + np.exp(-np.pi * np.sinh(t)))
-        weight = np.cosh(t) * p * (1 - p)
-        x = self._quantile(xp.asarray(p))
-        x = xp.where(xp.isinf(x), x[..., len(t) // 2, None], x)
-        mean = x @ weight / weight.sum()
-        variance = (x - mean[..., None]) ** 2 @ weight / weight.sum()
-        whole = self.parent._moments()
+        whole, unchanged = self.parent._moments(), self.parent.mass_outside == 0
+        if not is_traced(unchanged) and unchanged.all():
+            return whole
+        xp, (mean, variance) = namespace(*self.limits), self._integrated_moments()
         open_ended = xp.isinf(self._support).any(axis=-1)
-        unchanged = self.parent.mass_outside == 0
         keep = [unchanged | (open_ended & ~xp.isfinite(moment)) for moment in whole]
         return xp.where(keep[0], whole[0], mean), xp.where(keep[1], whole[1], variance)
 
@@ -224,14 +243,26 @@ class Truncated(Distribution):
             return f"target += {self._code(name, STAN, self.parent._support)};"
         return super()._statement(name, dialect)
 
-    def to_scipy(self) -> Any:
+    @property
+    def _is_whole(self) -> bool:
+        return not np.any(self.parent.mass_outside > _NEGLIGIBLE)
+
+    def _own_statement(self, name: str, dialect: Dialect, *cuts: float | None) -> str | None:
+        pairs = zip(self._support, self.parent._support, strict=True)
+        cuts = () if self._is_whole else tuple(None if end == own else end for end, own in pairs)
+        return self.parent._own_statement(name, dialect, *cuts)
+
+    def _own_numpyro(self) -> "InNumPyro | None":
+        return self.parent._own_numpyro() if self._is_whole else None
+
+    def _own_scipy(self) -> Any:
         from scipy import stats
 
-        whole = self.parent.to_scipy()
-        if not np.any(self.parent.mass_outside > 0):
+        whole = self.parent._own_scipy()
+        if self._is_whole or whole is None:
             return whole
         if whole.dist.name != "norm":
-            return super().to_scipy()
+            return None
         mean, sd = whole.mean(), whole.std()
         return stats.truncnorm(*((limit - mean) / sd for limit in self.limits), mean, sd)
 

@@ -1,12 +1,15 @@
-"""The families, under SHELF's names."""
+"""The families, under SHELF's names where it has them."""
 
 from typing import NamedTuple
 
+BOTH = 2
+
 
 class Family(NamedTuple):
-    """A base distribution of X (`side` 0), of X − lower (1) or of upper − X (−1).
+    """A base distribution of X (`side` 0), of X − lower (1), of upper − X (−1), or within `BOTH`.
 
-    A normal or t base measured from a limit describes the logarithm of that distance.
+    A normal or t base measured from limits describes the logarithm of the distance, or the logit.
+    The Weibull is worked on the logarithm too.
     """
 
     base: str
@@ -15,14 +18,21 @@ class Family(NamedTuple):
 
     @property
     def logarithmic(self) -> bool:
-        return self.side != 0 and self.base in ("normal", "t")
+        return self.side != 0 and self.base in ("normal", "t", "weibull")
+
+    @property
+    def limited(self) -> tuple[bool, bool]:
+        """Whether it is measured from the lower limit, and whether from the upper."""
+        return self.side > 0, self.side in (-1, BOTH)
 
 
 # In order of preference among equally good fits: those that respect more limits come first.
 FAMILIES = {
-    "beta": Family("beta", 0, ("shape1", "shape2")),
+    "beta": Family("beta", BOTH, ("shape1", "shape2")),
+    "logitnormal": Family("normal", BOTH, ("meanlogit", "sdlogit")),
     "gamma": Family("gamma", 1, ("shape", "rate")),
     "lognormal": Family("normal", 1, ("meanlog", "sdlog")),
+    "weibull": Family("weibull", 1, ("shape", "scale")),
     "mirrorgamma": Family("gamma", -1, ("shape", "rate")),
     "mirrorlognormal": Family("normal", -1, ("meanlog", "sdlog")),
     "normal": Family("normal", 0, ("mean", "sd")),
@@ -31,4 +41,6 @@ FAMILIES = {
     "mirrorlogt": Family("t", -1, ("location_log", "scale_log")),
     "skewnormal": Family("skewnormal", 0, ("location", "scale", "slant")),
     "exponential": Family("exponential", 1, ("rate",)),
+    "quantile": Family("quantile", 0, ()),
 }
+NOT_IN_SHELF = ("logitnormal", "weibull", "quantile")

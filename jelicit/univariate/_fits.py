@@ -12,16 +12,15 @@ from numpy.typing import ArrayLike
 from jelicit._core.arrays import Floats, Index, Ints, Names, PerMember, Shape, broadcast
 from jelicit._core.errors import JelicitError
 from jelicit._core.result import Result, table
-from jelicit._core.text import DataFrame
+from jelicit._core.text import DataFrame, named
 from jelicit._core.tracing import Numbers, as_probs, is_traced, namespace
 from jelicit._judgements.judgements import Judgements
 from jelicit._judgements.questions import FEEDBACK_PROBS
-from jelicit._judgements.status import Fallible, LimitRule, Status, describe
+from jelicit._judgements.status import Fallible, Status, describe
 from jelicit._runtime.edges import edge
+from jelicit.univariate._choice import best_of
 from jelicit.univariate._distribution import Distribution
 from jelicit.univariate._fitted import FamilyFit
-
-_EQUAL_WITHIN = 1e-10
 
 
 class MissingFamilyError(JelicitError, KeyError):
@@ -66,24 +65,7 @@ class Fits(Result, Fallible, Mapping[str, Any]):
     @cached_property
     @edge('`fits["best"]`, chosen before the transformation')
     def _choice(self) -> Ints:
-        from scipy.special import fdtri
-
-        ssq = np.nan_to_num([fit.ssq for fit in self.fits], nan=np.inf, posinf=np.inf)
-        j = self.judgements
-        equal = _EQUAL_WITHIN * np.fmax.reduce(j.weights, axis=-1)
-        if "skewnormal" in self and len(self) > 1:
-            skew = list(self).index("skewnormal")
-            on_limit = (j.values == j.lower[..., None]) | (j.values == j.upper[..., None])
-            counted = (j.weights > 0) & (j.probs > 0) & (j.probs < 1)
-            counted &= ~on_limit | (self.fits[0].limit_rule == LimitRule.MOVED)[..., None]
-            spare = counted.sum(axis=-1) - 3
-            # An F test at the 5% level, with a floor so that rounding error earns nothing.
-            freedom = np.arange(1, j.values.shape[-1] + 1)
-            factor = (1 + fdtri(1, freedom, 0.95) / freedom)[np.maximum(spare, 1) - 1]
-            rival = np.delete(ssq, skew, axis=0).min(axis=0)
-            earned = (spare > 0) & (rival > factor * (ssq[skew] + equal))
-            ssq[skew] = np.where(earned | np.isinf(rival), ssq[skew], np.inf)
-        return np.argmax(ssq <= ssq.min(axis=0) + equal, axis=0)
+        return best_of(self.fits)
 
     def choose(self, families: ArrayLike) -> "FamilyFit | Chosen":
         """A distribution for each member, of the family named for it, which may be "best"."""
@@ -115,8 +97,9 @@ class Fits(Result, Fallible, Mapping[str, Any]):
     def best(self) -> PerMember:
         """The name of each member's best family; empty where none fits.
 
-        The least sum of squares wins, except that the skew normal must earn its third
-        parameter, by an F test at the 5% level. Ties go to the family that respects more limits.
+        Among the named families that agree with every judgement and have a finite mean, the least
+        sum of squares wins; if there is none, "quantile" does. The skew normal must earn its third
+        parameter. Under the loss "shelf", SHELF's families compete whether they agree or not.
         """
         names = np.array([*self, ""])[np.where(self.ok, self._choice, -1)]
         return names if names.ndim else str(names)
@@ -132,14 +115,15 @@ class Fits(Result, Fallible, Mapping[str, Any]):
         fits = self._shown()
 
         def parameters(fit: FamilyFit) -> Any:
-            named = [(name, np.broadcast_to(x, fit.shape)) for name, x in fit.params.items()]
-            return describe(fit.ok, lambda i: ", ".join(f"{n}={x[i]:.5g}" for n, x in named))
+            each = [(name, np.broadcast_to(x, fit.shape)) for name, x in fit.params.items()]
+            return describe(fit.ok, lambda i: named({name: x[i] for name, x in each}, 5))
 
         columns = {
             "parameters": [np.asarray(parameters(fit), object) for fit in fits],
             "ssq": [fit.ssq for fit in fits],
             "best": [self.best == fit.family for fit in fits],
             "mass_outside": [fit.mass_outside for fit in fits],
+            "mass_cut": [fit.mass_cut for fit in fits],
             "reason": [np.asarray(fit.reason, object) for fit in fits],
         }
         columns = {name: np.stack(column, axis=-1) for name, column in columns.items()}
@@ -222,7 +206,19 @@ class Chosen(Distribution, Fallible):
         return self._each("_quantile", p)
 
     def _moments(self) -> tuple[Floats, Floats]:
-        return self._gather("mean"), self._gather("variance")
+        if is_traced(self):
+            return self._gather("mean"), self._gather("variance")
+        moments = np.empty((2, *self.shape))
+        for number in np.unique(self.choice):
+            chosen = np.nonzero(self.choice == number)
+            moments[:, *chosen] = self.fits.fits[number].at(chosen)._moments()
+        return moments[0], moments[1]
+
+    def truncated(self) -> Distribution:
+        return super().truncated() if self.fits.fits[0].loss == "shelf" else self
+
+    def _identity(self) -> list[Numbers]:
+        return [*self.fits.fits[0]._identity(), self.choice]
 
     def __repr__(self) -> str:
         return f"Chosen({self._batch_summary()})"

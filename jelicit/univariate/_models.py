@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -30,8 +31,8 @@ class Parametrisation(NamedTuple):
     certain_below: float = 0.3
 
 
-def parametrisation(base: str, df: float, judgements: int) -> Parametrisation:
-    """The model of "beta", "gamma", "normal", "t" or "skewnormal", for so many judgements."""
+def parametrisation(base: str, df: float, judgements: int, cut: bool) -> Parametrisation:
+    """The model of "beta", "gamma", "weibull", "normal", "t" or "skewnormal"."""
 
     def location_scale(
         cdf: Callable[[Array], Array], narrowing: float, certain: float
@@ -52,10 +53,16 @@ def parametrisation(base: str, df: float, judgements: int) -> Parametrisation:
             lambda shape, rate, x, _: gamma_cdf(shape, rate * x),
             _gamma_starts,
         ),
+        "weibull": Parametrisation(
+            lambda centre, log_spread: (_exp(-log_spread), _exp(centre)),
+            lambda shape, scale, x, _: -jnp.expm1(-_exp(shape * (x - jnp.log(scale)))),
+            lambda at: ((at.centre + 0.33 * at.spread, jnp.log(0.9 * at.spread)), (at.spread, 1.0)),
+            0.1,
+        ),
         "skewnormal": Parametrisation(
             _skew_natural,
             lambda location, scale, slant, x, _: skew_normal_cdf(slant, (x - location) / scale),
-            _skew_starts,
+            partial(_skew_starts, cut),
             0.3 if judgements <= 3 else 0.01,
         ),
     }[base]
@@ -116,12 +123,13 @@ def _skew_natural(mean: Array, sd: Array, shape: Array) -> tuple[Array, ...]:
     return mean - scale * shift, scale, slant
 
 
-def _skew_starts(lines: Lines) -> Starts:
+def _skew_starts(cut: bool, lines: Lines) -> Starts:
     points, _, weights = lines.judgements
     bend = half_normal_bend(*lines.judgements)
     side = jnp.where(bend < 0, -1.0, 1.0)
     # Three judgements that bend more than a half normal are best fitted by one: start there.
-    beyond = (total(1.0 * (weights > 0)) == 3) & (jnp.abs(bend) > 1)
+    # Not so if the family is cut, and no search comes back from there.
+    beyond = (total(1.0 * (weights > 0)) == 3) & (jnp.abs(bend) > 1) & (not cut)
     first = jnp.where(beyond, 20 * side, 5 * jnp.clip(bend, -1, 1) + 1e-3)
     others = jnp.array([9.0, 4, 4, 4, -4, -4, -4])[:, None] * side
     which = np.array([0, 0, 1, 2, 3, 0, 1, 2])

@@ -9,13 +9,15 @@ from numpy.typing import ArrayLike
 
 from jelicit._core.arrays import Floats, PerMember, Shape, as_count
 from jelicit._core.errors import JelicitError
-from jelicit._core.tracing import Seed, is_traced, namespace, require, special
+from jelicit._core.tracing import Numbers, Seed, is_traced, namespace, require, special
 from jelicit._judgements.exports import STAN, Dialect, literal, plus
 from jelicit._judgements.weights import pool_weights
 from jelicit._numerics.roots import invert
 from jelicit._numerics.tabulated import Tabulated, tabulate
 from jelicit.univariate._distribution import Distribution, Truncated
 from jelicit.univariate._fits import Fits
+
+_LANDMARKS = 256
 
 
 def pool(
@@ -71,6 +73,9 @@ class _Pool(Distribution):
         xp = namespace(by_expert, self.weights)
         return xp.where(self.weights[..., None] > 0, by_expert, otherwise)
 
+    def _identity(self) -> list[Numbers]:
+        return [type(self).__name__, self.weights.astype(np.float32), *self.members._identity()]
+
     def _experts(self) -> list[tuple[float, Distribution]]:
         return [(float(w), self.members.at(e)) for e, w in enumerate(self.weights) if w > 0]
 
@@ -117,7 +122,7 @@ class LinearPool(_Pool):
     def sample(self, size: int, seed: Seed = None) -> Floats:
         if isinstance(seed, Array) or is_traced(self):
             return super().sample(size, seed)
-        rng, size = np.random.default_rng(seed), as_count(size, "size")
+        rng, size = self._chance(seed).rng, as_count(size, "size")
         draws, members = np.empty((*self.shape, size)), self.members.truncated()
         for index in np.ndindex(self.shape):
             counts = rng.multinomial(size, self.weights[index])
@@ -162,7 +167,11 @@ class LogPool(_Pool):
     def _tabulate(self) -> list[Tabulated]:
         xp, (lower, upper) = namespace(self.weights), self.limits
         landmarks = self.members.quantile(1 / (1 + np.exp(np.linspace(-30, 30, 61))))
-        landmarks = self._counted(landmarks, np.nan)
+        landmarks = self._counted(landmarks, np.nan).reshape(*self.shape, -1)
+        if landmarks.shape[-1] > _LANDMARKS:  # each costs a density of every expert
+            finite = xp.where(xp.isinf(landmarks), np.nan, landmarks)
+            levels = np.linspace(0, 1, _LANDMARKS)
+            landmarks = xp.moveaxis(xp.nanquantile(finite, levels, -1, method="nearest"), 0, -1)
         support = xp.stack(self._shared(self.members._support), axis=-1)
         require(
             xp.maximum(lower, support[..., 0]) < xp.minimum(upper, support[..., 1]),
@@ -171,7 +180,7 @@ class LogPool(_Pool):
         )
         with np.errstate(all="ignore"):
             return [
-                tabulate(self.at(i)._unnormalised, landmarks[i].ravel(), support[i])
+                tabulate(self.at(i)._unnormalised, landmarks[i], support[i])
                 for i in np.ndindex(self.shape)
             ]
 

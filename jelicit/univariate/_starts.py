@@ -7,6 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jelicit._judgements.loss import cost
+from jelicit._judgements.screen import Loss
 from jelicit._numerics.small import total
 from jelicit._numerics.special import normal_pdf, probit
 
@@ -21,12 +23,14 @@ class Lines(NamedTuple):
     judgements: tuple[Array, Array, Array]
 
 
-def starting_lines(points: Array, probs: Array, weights: Array) -> Lines:
-    """The regression of probits on `points`, shape (m, N), and lines through pairs of them.
+def starting_lines(loss: Loss, count: int, targets: tuple[Array, ...], mirrored: Array) -> Lines:
+    """The regression of probits on the first `count` of `Targets`, and lines through pairs of them.
 
     A local minimum fits some judgements and gives up on the rest, so it lies near the line
     through two of those that it fits.
     """
+    points, probs, roots = (x[:count] for x in targets)
+    probs, weights = jnp.where(mirrored, 1 - probs, probs), roots**2
     z, pull = _probits_and_pull(probs, weights)
     inside = pull > 0
     middle, z_middle = total(pull * points), total(pull * z)
@@ -42,8 +46,9 @@ def starting_lines(points: Array, probs: Array, weights: Array) -> Lines:
     centre = jnp.concatenate([middle[None], points[i]])
     centre -= spread * jnp.concatenate([z_middle[None], z[i]])
 
-    fitted = 0.5 + 0.5 * lax.erf((points[:, None] - centre) / (spread * math.sqrt(2)))
-    misfit = total(weights[:, None] * (fitted - probs[:, None]) ** 2)
+    at, aims, aimed_roots = (x[:, None] for x in targets)
+    fitted = 0.5 + jnp.where(mirrored, -0.5, 0.5) * lax.erf((at - centre) / (spread * math.sqrt(2)))
+    misfit = cost(loss, fitted, aims, aimed_roots)
     misfit = jnp.where(jnp.isnan(misfit), jnp.inf, misfit)
     index = jnp.arange(len(misfit))[:, None]
 

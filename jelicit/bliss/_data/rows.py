@@ -78,7 +78,7 @@ class Rows:
         where = place[(column - layout.n_points + 1) % len(place)]
         for name, grid, span in zip(layout.covariate_names, layout.grids, layout.columns):  # noqa: B905
             if span.start <= column < span.stop:
-                where = f"{name} at {grid[column - span.start]:g}"
+                where = f"{name} at {grid[column - span.start]:.12g}"
                 if "missing" in problem:
                     problem = "is missing, so the curve stops short; shorten the grid or drop it"
         raise JelicitError(
@@ -258,8 +258,8 @@ def _fill_gaps(curves: Floats, grid: Floats) -> None:
 def _check_covers(source: Floats, target: Floats, subject: str) -> None:
     short = np.array([source[0] - target[0], target[-1] - source[-1]]) - grid_tolerance(target)
     extent = (
-        f"{subject} runs from {source[0]:g} to {source[-1]:g}, and the fit needs "
-        f"{target[0]:g} to {target[-1]:g}"
+        f"{subject} runs from {source[0]:.12g} to {source[-1]:.12g}, and the fit needs "
+        f"{target[0]:.12g} to {target[-1]:.12g}"
     )
     if (short > np.diff(source)[[0, -1]]).any():
         raise JelicitError(f"{extent}; give curves that cover it, or refit on the shorter domain.")

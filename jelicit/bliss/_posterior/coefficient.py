@@ -68,7 +68,8 @@ class Coefficient:
         points = as_floats(points, "points").ravel()
         if not ((points >= self.grid[0]) & (points <= self.grid[-1])).all():
             raise JelicitError(
-                f"β is defined from {self.grid[0]:g} to {self.grid[-1]:g}; give points in between."
+                f"β is defined from {self.grid[0]:.12g} to {self.grid[-1]:.12g}; give points in "
+                "between."
             )
         order = np.argsort(points)
         varies = self._varies[np.searchsorted(cell_edges(self.grid)[1:-1], points)]

@@ -110,7 +110,7 @@ def increasing_order(grid: Floats, origin: Origin, row: Place = None) -> np.ndar
         raise origin.error("a curve needs two or more grid points; add them.", row)
     if (repeats := np.flatnonzero(np.diff(grid[order]) == 0)).size:
         raise origin.error(
-            f"the grid point {grid[order[repeats[0]]]:g} appears twice; remove one of them.", row
+            f"the grid point {grid[order[repeats[0]]]:.12g} appears twice; remove one of them.", row
         )
     return order
 

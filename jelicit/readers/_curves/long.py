@@ -104,7 +104,8 @@ def _refuse_repeats(cells: np.ndarray, places: np.ndarray, times: Floats, origin
     if repeats.size:
         first, second = order[repeats[0]], order[repeats[0] + 1]
         raise origin.error(
-            f"the curve has the grid point {times[first]:g} on {origin.unit} {places[first]} too; "
+            f"the curve has the grid point {times[first]:.12g} on {origin.unit} {places[first]} "
+            "too; "
             "remove one, or name the column that tells curves apart with --id.",
             places[second],
         )
@@ -120,7 +121,7 @@ def _per_curve(
     values[curves] = column[filled[first]]
     if (odd := filled[values[curve[filled]] != column[filled]]).size:
         raise origin.error(
-            f"{quote(column[odd[0]].item())} differs from the {values[curve[odd[0]]]:g} given "
+            f"{quote(column[odd[0]].item())} differs from the {values[curve[odd[0]]]:.12g} given "
             "earlier for this curve; give one response, certainty and covariate for each curve.",
             places[odd[0]],
         )

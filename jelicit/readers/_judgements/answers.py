@@ -102,8 +102,8 @@ class AnswerReader:
             if second.value < first.value:
                 raise self._error(
                     second.entry,
-                    f"{quote(second.entry.element.text)} is {second.value:g}, below "
-                    f"{quote(first.entry.element.text)} at {first.value:g}; "
+                    f"{quote(second.entry.element.text)} is {second.value:.12g}, below "
+                    f"{quote(first.entry.element.text)} at {first.value:.12g}; "
                     "put the values in increasing order.",
                 )
         percent = any(item.percent for _, item in present)
@@ -177,7 +177,9 @@ class AnswerReader:
         in_percent = confidence.percent or self.confidence_in_percent
         if not (1 < value <= 100 if in_percent else 0 < value <= 1):
             scale = "above 1 and up to 100, like the others" if in_percent else "above 0, up to 1"
-            raise self._error(confidence.entry, f"the confidence is {value:g}; give one {scale}.")
+            raise self._error(
+                confidence.entry, f"the confidence is {value:.12g}; give one {scale}."
+            )
         return value / 100 if in_percent else value
 
     def _chips(self, bins: list[_Given]) -> Points:
