@@ -17,6 +17,7 @@ from .bliss import fit_bliss as fit_bliss
 from .dirichlet import Dirichlet as Dirichlet
 from .dirichlet import DirichletMixture as DirichletMixture
 from .dirichlet import GeneralisedDirichlet as GeneralisedDirichlet
+from .dirichlet import TiltedDirichlet as TiltedDirichlet
 from .dirichlet import dirichlet_from_betas as dirichlet_from_betas
 from .dirichlet import dirichlet_from_imaginary as dirichlet_from_imaginary
 from .dirichlet import dirichlet_from_interval as dirichlet_from_interval

@@ -16,38 +16,70 @@ from jelicit._core.text import percent_label
 from jelicit._judgements.questions import FEEDBACK_PROBS
 
 if TYPE_CHECKING:
-    from jelicit.dirichlet import Calibration, DirichletFit, GeneralisedFit, Prior
+    from jelicit.dirichlet import Calibration, DirichletFit, GeneralisedFit, Prior, TiltedFit
     from jelicit.univariate import Distribution, FamilyFit, Fits
 
 Row = dict[str, Any]
 PRIOR_KEYS = ("concentration", "mean", "sd", "n")
 TEST_KEYS = ("verdict", "mean_sum", "p_value", "culprit", "explanation")
 _WIDER_KEYS = ("alpha", "beta", "ssq", "p_value", "verdict", "culprit", "explanation", "reason")
+_TILTED_KEYS = (
+    "concentration",
+    "values",
+    "widths",
+    "heights",
+    "mean",
+    "sd",
+    "worst_miss",
+    "reason",
+)
 
 
 @dataclass(frozen=True, eq=False)
 class SetFits:
-    """Dirichlets, the `test` that gave their verdicts, and perhaps `wider` priors beside them."""
+    """Dirichlets, the `test` that gave their verdicts, and perhaps other priors beside them."""
 
     fit: DirichletFit
     test: DirichletFit | Calibration
     wider: GeneralisedFit | None = None
+    tilted: TiltedFit | None = None
+
+    def priors(self, rows: list[int], experts: Sequence[str] | None = None) -> Any:
+        """The tilted Dirichlets if there are any, and the plain one wherever there is none."""
+        fit = self.fit.at(rows)
+        if self.tilted is None:
+            return je.Dirichlet(fit.concentration, fit.categories, experts)
+        tilted = self.tilted.at(rows)
+        concentration = np.where(tilted.ok[:, None], tilted.concentration, fit.concentration)
+        steps = [(tilted.values, 0.5), (tilted.widths, 1.0), (tilted.heights, 0.0)]
+        values, widths, heights = (np.nan_to_num(x, nan=flat) for x, flat in steps)
+        return je.TiltedDirichlet(concentration, values, widths, heights, fit.categories, experts)
 
     def pool(self, rows: list[int], weights: Sequence[float], method: str) -> Prior:
-        return je.pool_dirichlets(self.fit.at(rows), weights, method)
+        priors = self.fit.at(rows) if self.tilted is None else self.priors(rows)
+        return je.pool_dirichlets(priors, weights, method)
 
     @cached_property
     def values(self) -> list[Row]:
         fit = self.fit
         columns = {name: getattr(fit, name) for name in PRIOR_KEYS}
         columns |= {name: getattr(self.test, name) for name in TEST_KEYS}
+        columns |= {
+            "family_p_value": self.test.family_p_value,
+            "loss": [fit.marginals.loss] * len(fit.n),
+        }
+        if self.tilted is not None:
+            columns["tilted"] = _rows({name: getattr(self.tilted, name) for name in _TILTED_KEYS})
         columns |= {"notes": fit.notes, "marginal_alpha": fit.marginals.alpha}
         return _rows(columns | {"marginal_beta": fit.marginals.beta, "marginal_n": fit.sizes})
 
     @cached_property
     def details(self) -> list[Row]:
         fit, wider = self.fit, self.wider
-        feedback = iter(fit.feedback().reset_index().drop(columns="expert").to_dict("records"))
+        frame = fit.feedback()
+        if self.tilted is not None:
+            frame["tilted"] = self.tilted.feedback()["tilted"].to_numpy()
+        feedback = iter(frame.reset_index().drop(columns="expert").to_dict("records"))
         counts = (~np.isnan(fit.marginals.judgements.probs)).sum(axis=(1, 2))
         columns = {"ssq": fit.ssq, "rule": [fit.rule] * len(counts)}
         columns["n_by_rule"] = _rows(fit.n_by_rule)
@@ -92,7 +124,8 @@ class QuantityFits:
 
     def _described(self, fit: FamilyFit, outside: bool = False) -> list[Row]:
         named = _rows({name: np.broadcast_to(x, fit.shape) for name, x in fit.params.items()})
-        columns = {"parameters": named, "ssq": fit.ssq, "quantiles": quantile_rows(fit, self.probs)}
+        columns = {"parameters": named or [{} for _ in fit.ssq], "ssq": fit.ssq}
+        columns |= {"quantiles": quantile_rows(fit, self.probs), "mass_cut": fit.mass_cut}
         return _rows(columns | ({"mass_outside": fit.mass_outside} if outside else {}))
 
 

@@ -4,33 +4,46 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jelicit._core.text import Digits, counted, joined, listed, p_value, shown
+from jelicit._core.text import (
+    Digits,
+    apart,
+    beside,
+    counted,
+    figures_for,
+    joined,
+    listed,
+    named,
+    p_value,
+    shown,
+)
 from jelicit._workflow.batches import QuantityFits, Row, SetFits, quantile_rows
-from jelicit._workflow.panels import Member, Pool, QuantitySurvey
+from jelicit._workflow.panels import Member, Pool, QuantitySurvey, SetSurvey
 
 if TYPE_CHECKING:
     from jelicit._judgements.judgements import Judgements
     from jelicit.bliss import BlissPosterior, Coefficient
-    from jelicit.dirichlet import DirichletFit, GeneralisedFit, Prior
+    from jelicit.dirichlet import DirichletFit, GeneralisedFit, Prior, TiltedFit
     from jelicit.univariate import Distribution
 
 # Each verdict, the worst first: as the headline of one expert, and as advice on several.
 VERDICTS = {
     "inadequate": (
-        "No Dirichlet is adequate for these judgements.",
-        "Inadequate: no Dirichlet fits; revisit the worst category, or generalise.",
+        "The Dirichlet is not adequate for these judgements.",
+        "Inadequate: the Dirichlet does not fit; revisit the cause, or use the tilted Dirichlet.",
     ),
     "review": (
         "These judgements need review before any Dirichlet is used.",
-        "Review: the means sum to less than 0.9 or more than 1.1; ask again.",
+        "Review: the means sum to less than 0.9 or more than 1.1; ask again, or tilt.",
     ),
     "failed": ("", "Failed: the set could not be fitted; the reason is under “Not fitted”."),
     "adequate": (
-        "A Dirichlet is adequate for these judgements.",
+        "The Dirichlet is adequate for these judgements.",
         "Adequate: the misfit is within the expert's imprecision; give the feedback.",
     ),
 }
@@ -52,8 +65,14 @@ def verdict_line(verdict: str, explanation: str) -> str:
     return f"Verdict: {verdict}. {explanation}"
 
 
+def judgement_on(fit: DirichletFit | GeneralisedFit | TiltedFit) -> str:
+    """A tilted Dirichlet has no verdict, since it is made to fit."""
+    verdict = getattr(fit, "verdict", None)
+    return verdict_line(verdict, fit.explanation) if verdict else fit.explanation
+
+
 def set_statement(member: Member[SetFits]) -> list[str]:
-    """One expert's prior and its verdict; then any notes, and the generalised one's verdict."""
+    """One expert's prior and its verdict; then any notes, and how the other priors fit."""
     found, wider, at = member.batch.values[member.index], member.batch.wider, member.index
     prior = f"Dirichlet({listed(found['concentration'])}), with n = {found['n']:.5g}"
     verdict = verdict_line(found["verdict"], found["explanation"])
@@ -63,6 +82,8 @@ def set_statement(member: Member[SetFits]) -> list[str]:
         lines.append(f"Generalised Dirichlet: {wider.verdict[at]}. {why}")
         ssq = shown(wider.ssq[at])
         lines.append(f"Its sum of squares is {ssq}, against the Dirichlet's {ours}.")
+    if (tilted := member.batch.tilted) is not None:
+        lines.append("No tilted Dirichlet. " * (not tilted.ok[at]) + tilted.explanation[at])
     return list(filter(None, lines))
 
 
@@ -77,7 +98,17 @@ def verdict_row(member: Member[SetFits]) -> Row:
         "p": p_value(found["p_value"]),
         "Worst fit": found["culprit"] if found["verdict"] == "inadequate" else None,
         "Generalised": wider and wider.verdict[member.index],
+        "Tilted": (tilted := found.get("tilted"))
+        and ("conflict" if tilted["reason"] else f"within {tilted['worst_miss']:.3f}"),
     }
+
+
+def conflicts(survey: SetSurvey) -> list[str]:
+    """Why some sets have no tilted Dirichlet, and what stands for them in a pool."""
+    found = (m.batch.values[m.index].get("tilted", {}).get("reason") for m in survey.fitted)
+    reasons = list(filter(None, found))
+    stand_in = "Where the judgements conflict, the pool takes the expert's plain Dirichlet."
+    return [*reasons, stand_in] if reasons and survey.pools else reasons
 
 
 def mean_sum_line(fit: DirichletFit) -> str:
@@ -91,13 +122,28 @@ def category_rows(prior: Prior, percent: bool = False) -> list[Row]:
     parameters = getattr(prior, "concentration", None) if hasattr(prior, "n") else None
     for at, (name, mean, sd) in enumerate(zip(prior.categories, prior.mean, prior.sd, strict=True)):
         row = {"Category": name, "Parameter": None if parameters is None else parameters[at]}
-        row |= {f"Mean{unit}": scale * mean, f"SD{unit}": scale * sd}
-        if betas is not None:
+        row |= {f"Mean{unit}": beside(scale * mean, scale * sd), f"SD{unit}": scale * sd}
+        if betas is not None and not hasattr(prior, "heights"):
             shapes = betas.parameters[at]
             row |= {"Elicited beta": f"Be({listed(shapes)})", "Own n": shapes.sum()}
         rows.append(row)
     for row, points in zip(rows, quantile_rows(prior) if betas is None else (), strict=False):
-        row |= {heading: scale * x for heading, x in points.items()}
+        row |= quantile_cells(points, scale)
+    return rows
+
+
+def quantile_cells(quantiles: Row, scale: float = 1.0) -> Row:
+    return dict(zip(quantiles, apart(scale * x for x in quantiles.values()), strict=True))
+
+
+def feedback_rows(feedback: list[Row]) -> list[Row]:
+    """With enough figures to tell each category's elicited values apart."""
+    rows = []
+    for _, group in groupby(feedback, itemgetter("category")):
+        own = list(group)
+        for row, figures in zip(own, figures_for((row["elicited"] for row in own), 3), strict=True):
+            numbers = {name: Digits(shown(x, figures)) for name, x in list(row.items())[2:]}
+            rows.append(row | numbers)
     return rows
 
 
@@ -111,7 +157,7 @@ def stated_cells(judgements: Judgements, scale: float = 1.0) -> Row:
     given = ~np.isnan(judgements.probs)
     return {
         "Probabilities": ", ".join(f"{100 * prob:.4g}%" for prob in judgements.probs[given]),
-        "Elicited": listed(scale * judgements.values[given], 10),
+        "Elicited": listed(scale * judgements.values[given], 12),
     }
 
 
@@ -120,7 +166,7 @@ def pool_name(pool: Pool) -> str:
 
 
 def centre_words(distribution: Distribution) -> str:
-    low, median, high = map(shown, distribution.truncated().quantile([0.05, 0.5, 0.95]))
+    low, median, high = apart(distribution.truncated().quantile([0.05, 0.5, 0.95]))
     return f"median {median}, and 90% of its probability between {low} and {high}"
 
 
@@ -128,10 +174,10 @@ def family_row(family: str, found: Row) -> Row:
     """From one of the `values` or `details` of `QuantityFits`."""
     return {
         "Family": family,
-        "Parameters": ", ".join(f"{name}={shown(x)}" for name, x in found["parameters"].items()),
-        "Sum of squares": float(f"{found['ssq']:.2g}"),
-        **found["quantiles"],
-        "Mass outside": round(found.get("mass_outside", 0), 3) or None,
+        "Parameters": named(found["parameters"]),
+        "Sum of squares": float(f"{round(found['ssq'], 12):.2g}"),
+        **quantile_cells(found["quantiles"]),
+        "Mass cut": round(found["mass_cut"], 3) or None,
     }
 
 
@@ -151,7 +197,7 @@ def rival_rows(member: Member[QuantityFits]) -> list[Row]:
 def quantity_pool_rows(survey: QuantitySurvey) -> list[Row]:
     return [
         {"Quantity": joined(*pool.question), "Pool": pool_name(pool)}
-        | quantile_rows(pool.prior, survey.fitted[0].batch.probs)[0]
+        | quantile_cells(quantile_rows(pool.prior, survey.fitted[0].batch.probs)[0])
         for pool in survey.pools
         if not pool.reason
     ]
@@ -179,6 +225,7 @@ def _support_line(beta: Coefficient, label: str, several: bool) -> str:
     parts = []
     for first, last, least, greatest, _ in map(dict.values, intervals):
         sign = "positive" if least > 0 else "negative" if greatest < 0 else "both signs"
-        place = f"from {first:.4g} to {last:.4g}" if first < last else f"at {first:.4g}"
+        start, end = (beside(t, np.diff(beta.grid).min()) for t in (first, last))
+        place = f"from {start} to {end}" if first < last else f"at {start}"
         parts.append(f"{place} ({sign})")
     return f"{subject} is probably not zero for {label} {', '.join(parts)}."

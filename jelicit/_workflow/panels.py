@@ -19,7 +19,7 @@ from jelicit._judgements.questions import FEEDBACK_PROBS
 from jelicit._workflow.batches import QuantityFits, SetFits
 
 if TYPE_CHECKING:
-    from jelicit.dirichlet import DirichletFit, GeneralisedFit
+    from jelicit.dirichlet import DirichletFit, GeneralisedFit, TiltedFit
     from jelicit.univariate import Distribution, Fits
 
 B = TypeVar("B", SetFits, QuantityFits)
@@ -137,6 +137,7 @@ class SetSurvey(Survey[SetFits]):
         table: readers.ProportionTable,
         simulations: int | None = None,
         generalised: bool = False,
+        tilted: bool = False,
         **method: Any,
     ) -> Self:
         """Fit every set. Those with the same categories share a call."""
@@ -147,7 +148,8 @@ class SetSurvey(Survey[SetFits]):
             judgements = readers.Panel("", "", names, sets).judgements
             fit = je.fit_dirichlet(judgements, None, names, experts=labels, **method)
             test = fit if simulations is None else fit.calibrate(simulations=simulations)
-            batch = SetFits(fit, test, fit.generalised() if generalised else None)
+            others = fit.generalised() if generalised else None, fit.tilted() if tilted else None
+            batch = SetFits(fit, test, *others)
             worst = fit.marginals.ok.argmin(axis=-1)
             for index, (one, reason) in enumerate(zip(sets, fit.reason, strict=True)):
                 cause = reason and f"{one.answers[worst[index]].place}: {reason}"
@@ -156,12 +158,14 @@ class SetSurvey(Survey[SetFits]):
         return cls([member or _set_member(one, one.problem) for one, member in each], table.notes)
 
     @classmethod
-    def of(cls, prior: DirichletFit | GeneralisedFit, percent: bool) -> Self:
+    def of(cls, prior: DirichletFit | GeneralisedFit | TiltedFit, percent: bool) -> Self:
         """Of one expert's prior, or of a panel's."""
         prior = prior if prior.shape else prior.at(None)
         wider = prior if isinstance(prior, je.dirichlet.GeneralisedFit) else None
         fit: Any = getattr(prior, "dirichlet", prior)
-        return cls(_members(SetFits(fit, fit, wider), prior.experts, prior.reason, percent))
+        tilted = prior if isinstance(prior, je.dirichlet.TiltedFit) else None
+        reasons = (fit if tilted else prior).reason
+        return cls(_members(SetFits(fit, fit, wider, tilted), prior.experts, reasons, percent))
 
 
 class QuantitySurvey(Survey[QuantityFits]):

@@ -6,13 +6,13 @@ from jelicit._core.text import percent_label
 from jelicit._workflow.batches import PRIOR_KEYS, TEST_KEYS, Row, quantile_rows
 from jelicit._workflow.panels import QuantitySurvey, Question, SetSurvey
 
-_FIT_KEYS = ("parameters", "ssq", "quantiles")
+_FIT_KEYS = ("parameters", "ssq", "quantiles", "mass_cut")
 _READ_KEYS = ("values", "probs", "lower", "upper")
 
 
 def set_records(survey: SetSurvey, details: bool = True) -> Iterator[Row]:
     """One for each set, then for each pool. One that failed has every key, mostly as None."""
-    blank = dict.fromkeys((*PRIOR_KEYS, *TEST_KEYS, "notes", "error"))
+    blank = dict.fromkeys((*PRIOR_KEYS, *TEST_KEYS, "family_p_value", "loss", "notes", "error"))
     for member in survey.members:
         record = _labels(member.expert, member.question, "set", "round")
         record |= {"categories": member.source.categories, **blank}
@@ -27,6 +27,9 @@ def set_records(survey: SetSurvey, details: bool = True) -> Iterator[Row]:
         # A mixture has no n, and its concentrations are the experts' own.
         names = PRIOR_KEYS if hasattr(prior, "n") else ("mean", "sd")
         record |= {name: getattr(prior, name).tolist() for name in names}
+        if hasattr(prior, "heights"):
+            steps = ("concentration", "values", "widths", "heights")
+            record["tilted"] = {name: getattr(prior, name).tolist() for name in steps}
         feedback = prior.feedback().reset_index().to_dict("records")
         yield record | {"pool": pool.method, "weights": pool.weights, "feedback": feedback}
 
@@ -34,11 +37,21 @@ def set_records(survey: SetSurvey, details: bool = True) -> Iterator[Row]:
 def set_csv(survey: SetSurvey) -> list[Row]:
     """A row for each set and category."""
     by_category = (*PRIOR_KEYS[:3], "marginal_alpha", "marginal_beta")
+
+    def tilted(found: Row, index: int) -> Row:
+        cells = {
+            f"tilted_{name}": found[name][index] if name in found else None
+            for name in ("mean", "sd")
+        }
+        return cells | {"tilted_miss": found.get("worst_miss"), "conflict": found.get("reason")}
+
+    is_tilted = any(member.batch.tilted for member in survey.fitted)
     return [
         {name: record.get(name) for name in ("expert", "set", "round", "pool")}
         | {"category": category}
         | {name: record.get(name) and record[name][index] for name in by_category}
         | {name: record[name] for name in ("n", "mean_sum", "p_value", "verdict", "error")}
+        | (tilted(record.get("tilted", {}), index) if is_tilted else {})
         for record in set_records(survey, details=False)
         for index, category in enumerate(record["categories"])
     ]
@@ -74,6 +87,7 @@ def quantity_csv(survey: QuantitySurvey) -> list[Row]:
         row = {name: record[name] for name in ("expert", *Question._fields)}
         row |= {"family": pooled or record["best"] or "failed", "parameters": parameters}
         row |= {"ssq": record["ssq"], **(record["quantiles"] or blank), "error": record["error"]}
+        row["mass_cut"] = record["mass_cut"]
         rows.append(row)
     return rows
 

@@ -21,7 +21,7 @@ def _points(form: Form, method: str) -> Answer:
     for lower, higher in [(1, 2), (0, 1), (0, 2)]:
         if values[higher] < values[lower]:
             name = POINT_NAMES[method][lower]
-            form.refuse(f"{method}{higher}", f"This is below the {name}, {values[lower]:g}.")
+            form.refuse(f"{method}{higher}", f"This is below the {name}, {values[lower]:.12g}.")
     form.check()
     return Answer(method, tuple(values))
 
@@ -41,7 +41,7 @@ def _chips(form: Form) -> Answer:
 def _edges(form: Form) -> list[float]:
     low, high = form.fraction("from"), form.fraction("to")
     if high <= low:
-        form.refuse("to", f"Give a number above {low:g}.")
+        form.refuse("to", f"Give a number above {low:.12g}.")
     return _spaced(low, high)
 
 

@@ -109,7 +109,7 @@ class PanelsPage(AppPage):
             options = {"label": _name(panel), "names": _experts(panel)}
             caption = "Each expert's best fit, and the pool"
             drawing = Drawing(caption, plots.experts, (prior,), options)
-            rows = quantile_rows(prior)
+            rows = list(map(findings.quantile_cells, quantile_rows(prior)))
         words = render("words.html", words=[], hint=hint)
         return Live(words, drawing, report.table(rows, figures=3))
 

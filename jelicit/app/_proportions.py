@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from jelicit import plots
+from jelicit._core.text import beside
 from jelicit.app._answer_fields import bin_labels, fields_of, read_answer
 from jelicit.app._form import Form, SlipsError
 from jelicit.app._page import Download, Drawing, Live, RecordPage, render
@@ -78,7 +79,7 @@ class ProportionsPage(RecordPage[Session]):
             with suppress(SlipsError):
                 answer = read_answer(form)
                 with form.about("answer"):
-                    return _beta(preview(answer, self.category), self.category, labels)
+                    return _beta(preview(answer, self.category, record.loss), self.category, labels)
             hint = "The fitted beta and its feedback appear here as you type."
             return Live(render("words.html", words=[], hint=hint), labels=labels)
         if record.stage == "marginals" or record.fit is None:
@@ -132,6 +133,9 @@ class ProportionsPage(RecordPage[Session]):
     def do_generalise(self, form: Form) -> None:
         self.record.generalise(rationale=_rationale(form))
 
+    def do_tilt(self, form: Form) -> None:
+        self.record.tilt(rationale=_rationale(form))
+
     def do_undo(self, form: Form) -> None:
         step = self.record.last_step
         self.record.undo()
@@ -150,7 +154,8 @@ class ProportionsPage(RecordPage[Session]):
 
 def _beta(feedback: Feedback, category: str, labels: Mapping[str, str]) -> Live:
     numbers = feedback.numbers
-    hint = "Be({alpha:.4g}, {beta:.4g}), with mean {mean:.3g} and SD {sd:.2g}".format(**numbers)
+    numbers = numbers | {"mean": beside(numbers["mean"], numbers["sd"], 3)}
+    hint = "Be({alpha:.4g}, {beta:.4g}), with mean {mean} and SD {sd:.2g}".format(**numbers)
     caption = f"The beta fitted to the judgements of {category}"
     drawing = Drawing(caption, plots.density, (feedback.fit,), {"label": category})
     words = render("words.html", words=feedback.words, hint=hint)

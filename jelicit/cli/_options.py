@@ -32,6 +32,10 @@ Flag = Annotated[bool, Parameter(show_default=False)]
 Json = Annotated[
     bool, Parameter(help="Print one JSON document and nothing else.", show_default=False)
 ]
+Loss = Annotated[
+    Literal["tails", "shelf"] | None,
+    Parameter(help="What a fit minimises: tails, the default, or SHELF's sum of squares."),
+]
 Report = Annotated[
     Path | None, Parameter(help="Also write a self-contained HTML page, with figures.")
 ]

@@ -9,7 +9,7 @@ from cyclopts import Group, Parameter
 from jelicit import readers
 from jelicit._core.storage import write_csv
 from jelicit.cli._elicitation import Weights, conclude, expert_weights, write_page
-from jelicit.cli._options import Flag, Flags, Json, ProportionFlags, Report
+from jelicit.cli._options import Flag, Flags, Json, Loss, ProportionFlags, Report
 from jelicit.cli._output import check_outputs, print_json
 from jelicit.cli._process import computing
 
@@ -25,6 +25,7 @@ class Method(Flags):
     """The expert's typical error in a probability; 0.05 by default."""
     level: float | None = None
     """The level of the test behind the verdict; 0.05 by default."""
+    loss: Loss = None
 
 
 def dirichlet(
@@ -36,6 +37,7 @@ def dirichlet(
     report: Report = None,
     details: Flag = False,
     simulations: int | None = None,
+    tilted: Flag = False,
     generalised: Flag = False,
     pool: Literal["linear", "nearest", "log"] | None = None,
     weights: Weights = None,
@@ -54,6 +56,8 @@ def dirichlet(
         Show the feedback for every set, as is done when there are three or fewer.
     simulations
         Reach each verdict by simulating this many experts, not by the chi-squared law.
+    tilted
+        Also fit the tilted Dirichlet, which has the stated quantiles. Pools are then of those.
     generalised
         Also fit the generalised Dirichlet, which can fit where no Dirichlet does.
     pool
@@ -70,7 +74,8 @@ def dirichlet(
         shares = expert_weights(weights, (found.expert for found in table.sets), pool)
         if pool:
             check_poolable(table)
-        survey = SetSurvey.fit(table, simulations, generalised, **(method or Method()).given())
+        settings = (method or Method()).given()
+        survey = SetSurvey.fit(table, simulations, generalised, tilted, **settings)
         survey = survey.pooled(pool, shares)
 
     if out:

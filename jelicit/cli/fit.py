@@ -7,7 +7,7 @@ from jelicit import readers
 from jelicit._core.errors import JelicitError
 from jelicit._core.storage import write_csv
 from jelicit.cli._elicitation import Weights, conclude, expert_weights, write_page
-from jelicit.cli._options import Flag, Json, JudgementFlags, NameList, NumberList, Report
+from jelicit.cli._options import Flag, Json, JudgementFlags, Loss, NameList, NumberList, Report
 from jelicit.cli._output import check_outputs, print_json
 from jelicit.cli._process import computing
 
@@ -24,6 +24,7 @@ def fit(
     upper: float | None = None,
     families: NameList = None,
     df: float = 3,
+    loss: Loss = None,
     quantiles: NumberList = None,
     pool: Literal["linear", "log"] | None = None,
     weights: Weights = None,
@@ -62,13 +63,17 @@ def fit(
     if not all(0 < p < 1 for p in probs):
         raise JelicitError("Give --quantiles between 0 and 1, such as 0.1,0.5,0.9.")
     if lower is not None and upper is not None and not lower < upper:
-        raise JelicitError(f"--lower is {lower:g} and --upper {upper:g}; put the lower one first.")
+        raise JelicitError(
+            f"--lower is {lower:.12g} and --upper {upper:.12g}; put the lower one first."
+        )
     limits = {name: x for name, x in [("lower", lower), ("upper", upper)] if x is not None}
     with computing():
         given = (options or JudgementFlags()).given()
         table = readers.read_judgements(file, errors="keep", **given)
         shares = expert_weights(weights, (answer.expert for answer in table.answers), pool)
-        survey = QuantitySurvey.fit(table, limits, probs, df=df, families=families)
+        survey = QuantitySurvey.fit(
+            table, limits, probs, df=df, families=families, loss=loss or "tails"
+        )
         survey = survey.pooled(pool, shares)
 
     if out:

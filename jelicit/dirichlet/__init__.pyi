@@ -23,6 +23,7 @@ from ._generalised_search import generalised_adequacy as generalised_adequacy
 from ._generalised_search import marginal_cdf as marginal_cdf
 from ._generalised_search import sketch_generalised as sketch_generalised
 from ._pool import DirichletMixture as DirichletMixture
+from ._pool import TiltedMixture as TiltedMixture
 from ._pool import pool_dirichlets as pool_dirichlets
 from ._prior import Prior as Prior
 from ._routes import RoutedDirichlet as RoutedDirichlet
@@ -33,6 +34,8 @@ from ._routes import dirichlet_from_predictive_mode as dirichlet_from_predictive
 from ._routes import dirichlet_from_variance as dirichlet_from_variance
 from ._search import fit_joint as fit_joint
 from ._search import search_n as search_n
+from ._tilted import TiltedDirichlet as TiltedDirichlet
+from ._tilted_fit import TiltedFit as TiltedFit
 from ._verdict import Evidence as Evidence
 from .cores import Elicitation as Elicitation
 from .cores import elicit as elicit

@@ -1,7 +1,7 @@
 """Whether a misfit is more than imprecision explains. Pure cores; leading axes are a batch."""
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +9,11 @@ from jax import Array
 from jax.scipy.special import gammaincc
 from jax.typing import ArrayLike
 
-from jelicit._core.tracing import Numbers
+from jelicit._core.tracing import Numbers, namespace
 from jelicit._judgements.imprecision import probit_sd
-from jelicit._judgements.screen import Screened
+from jelicit._judgements.loss import judgements_first
+from jelicit._judgements.screen import Loss, Screened
+from jelicit._judgements.tails import SLACK, tails_of
 from jelicit._numerics.beta import betainc_partials, betaincinv
 from jelicit._numerics.special import normal_cdf, normal_pdf, probit
 
@@ -23,6 +25,14 @@ class Verdict(IntEnum):
     REVIEW = 1
     INADEQUATE = 2
     FAILED = 3
+
+
+class Cause(IntEnum):
+    """What a verdict blames: the category of most `blame`, the sum of the means, or n."""
+
+    CATEGORY = 0
+    SUM = 1
+    N = 2
 
 
 class Adequacy(NamedTuple):
@@ -73,16 +83,33 @@ def adequacy(
     a better Dirichlet would. What remains is χ². A stated n is held. A category's `blame` is
     the fall in the statistic when it is left out.
     """
+    return misfit_of(judgements, mean, n, imprecision, n_is_stated).test
+
+
+class Misfit(NamedTuple):
+    """A test; the part of it that the means' sum causes; and the misfit with nothing refitted."""
+
+    test: Adequacy
+    of_sum: Array
+    whole: Array
+
+
+def misfit_of(
+    judgements: Screened, mean: Array, n: Array, imprecision: ArrayLike, n_is_stated: ArrayLike
+) -> Misfit:
+    """See `adequacy`."""
     judgements = without_repeats(judgements)
     shape = jnp.broadcast_shapes(
         judgements.values.shape, (*mean.shape, 1), (*n.shape, 1, 1), (*jnp.shape(imprecision), 1, 1)
     )
     values, probs, weights = (_batch_last(x, shape, 2) for x in judgements[:3])
+    values, rows = _tested_points(judgements.loss, values, probs, weights)
     mean = _batch_last(mean, shape[:-1], 1)
     a, b = n * mean, n * (1 - mean)
-    cdf, da, db, _ = betainc_partials(a, b, values, 1 - values)
+    cdf, da, db = within_slack(rows, probs, *betainc_partials(a, b, values, 1 - values)[:3])
     error, slope, counted = standardised_errors(cdf, probs, weights, imprecision)
     by_mean, by_n = slope * n * (da - db), jnp.where(n_is_stated, 0.0, slope * (a * da + b * db))
+    whole = _sum(_sum(error * error))
 
     # Free each category's mean, then charge for the amount by which they miss summing to 1.
     play = 1 / (_sum(by_mean**2) + 1e-100)
@@ -97,9 +124,66 @@ def adequacy(
 
     statistic = least_over_n([_sum(x) + charge for x, charge in zip(sums, charges, strict=True)])
     blame = statistic - least_over_n([_sum(x) - x for x in sums])
+    of_sum = statistic - least_over_n([_sum(x) for x in sums])
     statistic = jnp.where(n_is_stated, statistic, unshrunk(statistic, judgements, imprecision))
     df = _sum(_sum(1 * counted)) - len(mean) + jnp.asarray(n_is_stated, int)
-    return Adequacy(statistic, df, chi_squared_tail(statistic, df), jnp.moveaxis(blame, 0, -1))
+    test = Adequacy(statistic, df, chi_squared_tail(statistic, df), jnp.moveaxis(blame, 0, -1))
+    return Misfit(test, of_sum, whole)
+
+
+def prior_test(
+    judgements: Screened,
+    concentration: Array,
+    family: Misfit,
+    mean_sum: Array,
+    imprecision: ArrayLike,
+    level: ArrayLike,
+) -> tuple[Array, Array]:
+    """The p-value of this very Dirichlet, however it was chosen, and the `Cause` of its misfit.
+
+    It must pass three tests: of any Dirichlet, which is `family`; of any with its n; and of itself.
+    """
+    n = concentration.sum(axis=-1)
+    held = misfit_of(judgements, concentration / n[..., None], n, imprecision, True)
+    itself = chi_squared_tail(held.whole, family.test.df + concentration.shape[-1])
+    p_value = jnp.minimum(family.test.p_value, jnp.minimum(held.test.p_value, itself))
+    # Leaving out any category lifts the sum's charge too, so that is part of each one's blame.
+    of_sum = 2 * family.of_sum > family.test.blame.max(axis=-1)
+    some_fits = family.test.p_value > level
+    of_n = some_fits & (held.test.p_value <= level)
+    of_sum = jnp.where(some_fits, jnp.abs(mean_sum - 1) > 0.02, of_sum) & ~of_n
+    review = verdict_code(mean_sum, p_value, level) == Verdict.REVIEW
+    cause = jnp.where(p_value <= level, of_sum * Cause.SUM + of_n * Cause.N, 0)
+    return p_value, jnp.where(review, int(Cause.SUM), cause)
+
+
+def tested_points(judgements: Screened) -> tuple[Numbers, list[Numbers]]:
+    """Where the verdict reads a CDF, shape (rows, ...), and which judgements have slack."""
+    return _tested_points(judgements.loss, *judgements_first(judgements))
+
+
+def _tested_points(loss: Loss, values: Numbers, *rest: Numbers) -> tuple[Numbers, list[Numbers]]:
+    """An answer in the first tenth from a limit to the median may lie anywhere in that tenth."""
+    if loss is Loss.SHELF:
+        return values, []
+    xp, tails = namespace(values), tails_of(values, *rest, 0.0, 1.0)
+    low = xp.maximum(tails.values[0], SLACK * tails.median)
+    high = xp.minimum(tails.values[1], 1 - SLACK * (1 - tails.median))
+    return xp.concatenate([values, xp.stack([low, high])]), list(tails.rows)
+
+
+def within_slack(rows: list[Numbers], probs: Numbers, cdf: Numbers, *slopes: Numbers) -> list[Any]:
+    """From a CDF at `tested_points`, its value nearest to each judgement's, with its slopes."""
+    if not rows:
+        return [cdf, *slopes]
+    xp, count = namespace(cdf), len(probs)
+    low, high = (rows[0] > 0) & (cdf[:count] < probs), (rows[1] > 0) & (cdf[:count] > probs)
+    met = (low & (cdf[-2] > probs)) | (high & (cdf[-1] < probs))
+
+    def nearest(x: Numbers, if_met: Numbers) -> Numbers:
+        return xp.where(met, if_met, xp.where(low, x[-2], xp.where(high, x[-1], x[:count])))
+
+    return [nearest(cdf, probs), *(nearest(slope, 0.0) for slope in slopes)]
 
 
 def without_repeats(judgements: Screened) -> Screened:

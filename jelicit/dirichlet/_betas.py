@@ -1,15 +1,18 @@
 """Each category's beta on the host: step II, the steps that follow from it, and its failures."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
+import jax
 import numpy as np
-from jax import Array
+from numpy.typing import ArrayLike
 
 from jelicit._core.arrays import Floats, Names, PerMember, Shape
 from jelicit._core.forward import Forward
-from jelicit._core.text import joined, sentence
-from jelicit._core.tracing import Numbers
+from jelicit._core.result import table
+from jelicit._core.text import DataFrame, joined, sentence
+from jelicit._core.tracing import Numbers, as_probs
 from jelicit._judgements.batch import map_screened, with_rounding
 from jelicit._judgements.judgements import Judgements, on_unit_interval
 from jelicit._judgements.messages import fault, limit_note, name_of
@@ -17,15 +20,25 @@ from jelicit._judgements.screen import Screened
 from jelicit._judgements.status import Fallible, Status, describe
 from jelicit._numerics.solver import Optimizer
 from jelicit._runtime.compile import Compiled
-from jelicit.dirichlet.cores import SEARCHES, Reconciled, first_fault, reconcile, search
+from jelicit.dirichlet._verdict import Evidence
+from jelicit.dirichlet.cores import (
+    SEARCHES,
+    Reconciled,
+    choose,
+    first_fault,
+    judge,
+    reconcile,
+    search,
+)
 from jelicit.univariate import BetaFit, fit_beta
 
-_reconcile, _search = Compiled(reconcile), Compiled(search, static=2)
+_reconcile, _search, _judge = Compiled(reconcile), Compiled(search, static=2), Compiled(judge)
 
 
-def fit_marginals(judgements: Judgements, optimizer: Optimizer | None = None) -> BetaFit:
+def fit_marginals(judgements: Judgements, loss: str, optimizer: Optimizer | None = None) -> BetaFit:
     """Step II. One rounding unit serves all of an expert's categories."""
-    return fit_beta(with_rounding(on_unit_interval(judgements), own_axes=1), optimizer=optimizer)
+    judgements = with_rounding(on_unit_interval(judgements), loss, own_axes=1)
+    return fit_beta(judgements, loss=loss, optimizer=optimizer)
 
 
 def refuse_scaled(betas: BetaFit) -> tuple[BetaFit, PerMember, Floats]:
@@ -39,20 +52,36 @@ def refuse_scaled(betas: BetaFit) -> tuple[BetaFit, PerMember, Floats]:
 
 def reconcile_betas(
     betas: BetaFit,
-    stated: Floats,
     imprecision: Floats,
+    level: float,
+    stated: ArrayLike = np.nan,
     adjust_means: bool = True,
     rule: str = "opt",
     optimizer: Optimizer | None = None,
-) -> tuple[Reconciled, Numbers]:
-    """`reconcile` and `search`, for a batch of any size."""
+    chosen: Floats | None = None,
+) -> tuple[Reconciled, PerMember, Floats, Evidence]:
+    """Steps III to V, for a batch of any size: what they find, n, the concentration and its test.
 
-    def run(screened: Screened, *inputs: Floats) -> tuple[Reconciled, Array | None]:
-        found = _reconcile(screened, *inputs, adjust_means)
-        return found, _search(rule, optimizer, screened, found) if rule in SEARCHES else None
+    A concentration that is `chosen` already is tested in place of the rule's.
+    """
 
-    inputs = (refuse_scaled(betas)[2], stated, imprecision)
-    return map_screened(run, betas.judgements, *inputs, own_axes=1, cost=betas.shape[-1])
+    def run(screened: Screened, *inputs: Floats) -> tuple[Numbers, ...]:
+        found = _reconcile(screened, *inputs[:3], adjust_means)
+        searched = _search(rule, optimizer, screened, found) if rule in SEARCHES else None
+        n, concentration = choose(rule, *jax.tree.map(np.asarray, (found, searched)))
+        tested = concentration if chosen is None else inputs[3]
+        return found, n, concentration, *_judge(screened, tested, found, inputs[2], level)
+
+    inputs = (refuse_scaled(betas)[2], np.broadcast_to(stated, imprecision.shape), imprecision)
+    inputs += () if chosen is None else (chosen,)
+    options = {"own_axes": 1, "cost": betas.shape[-1]}
+    found, n, concentration, p_value, cause = map_screened(
+        run, betas.judgements, betas.loss, *inputs, **options
+    )
+    family, mean_sum = found.misfit.test, found.marginals.mean_sum
+    test = family.statistic, family.df, p_value, family.blame
+    evidence = Evidence(mean_sum, *test, imprecision[()], level, family.p_value, cause)
+    return found, n, concentration, evidence
 
 
 class FromBetas(Fallible):
@@ -78,3 +107,22 @@ class FromBetas(Fallible):
 
         noted = self.ok & rules.any(axis=-1)
         return describe(noted, lambda i: " ".join(note(i, c) for c in rules[i].nonzero()[0]))
+
+
+def quantile_table(
+    fit: FromBetas,
+    probs: ArrayLike | None,
+    **quantiles: Callable[[Floats], Floats],
+) -> DataFrame:
+    """Elicited values beside columns of quantiles, at the elicited probabilities or at `probs`."""
+    j = fit._betas.judgements
+    if probs is None:
+        asked, elicited = j.probs, j.values
+    else:
+        asked = as_probs(probs).ravel()
+        same = np.abs(j.probs[..., None, :] - asked[:, None]) < 1e-9
+        elicited = np.fmax.reduce(np.where(same, j.values[..., None, :], np.nan), axis=-1)
+    columns = {"prob": asked, "elicited": elicited} | {n: q(asked) for n, q in quantiles.items()}
+    levels = {"category": fit.categories, "judgement": range(asked.shape[-1])}
+    frame = table(j.shape[:-1], fit.experts, levels, columns).dropna(subset="prob")
+    return frame.droplevel("judgement").set_index("prob", append=True)

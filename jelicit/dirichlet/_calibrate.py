@@ -64,14 +64,13 @@ class Calibration(Result, Judged):
 def calibrate(
     fit: Dirichlet,
     marginals: BetaFit,
-    stated: Floats,
     imprecision: ArrayLike,
     rounding: float | None,
     level: float,
     simulations: int,
     seed: int | Array,
 ) -> Calibration:
-    """See `DirichletFit.calibrate`. `stated` is each expert's n, or NaN if a rule chose it."""
+    """See `DirichletFit.calibrate`."""
     level, imprecision = as_level(level, 0.05), as_imprecision(imprecision, fit.shape)
     fewest = math.ceil(1 / level - 1 - 1e-9)
     simulations = as_count(simulations, "simulations", fewest, MAX_SIMULATIONS)
@@ -79,11 +78,8 @@ def calibrate(
         raise JelicitError(f"`rounding` is {rounding!r}; give a proportion such as 0.05, or None.")
     seed, count = as_count(as_seed(seed), "seed"), len(fit.categories)
 
-    def test(marginals: BetaFit, stated: Floats, imprecision: Floats) -> Evidence:
-        found, _ = reconcile_betas(marginals, stated, imprecision)
-        return Evidence(found.marginals.mean_sum, *found.test, imprecision[()], level)
-
-    real, j = test(marginals, stated, imprecision), marginals.judgements
+    j = marginals.judgements
+    real = reconcile_betas(marginals, imprecision, level, chosen=fit.concentration)[-1]
     asked = (j.weights > 0) & (j.probs > 0) & (j.probs < 1)
     order = np.argsort(np.where(asked, j.probs, np.nan), axis=-1)
     probs, weights = (
@@ -92,8 +88,8 @@ def calibrate(
     )
     truth, blame = fit.concentration.reshape(-1, count), real.blame.reshape(-1, count)
 
-    # Tallies of simulated experts: fitted, as extreme overall, and as extreme in each category.
-    tallies = np.zeros((len(truth), 2 + count))
+    # Tallies of simulated experts: fitted; as extreme for their prior, for any, and by category.
+    tallies, p_values = np.zeros((len(truth), 3 + count)), _p_values(real)
     rows, block = len(truth) * simulations, max(_FITS_AT_ONCE // count, 1)
     for begin in range(0, rows, block):
         expert, replicate = np.divmod(np.arange(begin, min(begin + block, rows)), simulations)
@@ -109,17 +105,22 @@ def calibrate(
                 values < rounding / 2, 0, np.where(values > 1 - rounding / 2, 1, values)
             )
         answers = Judgements(values, probs[expert], weights=weights[expert], rounding=rounding)
-        found = test(fit_marginals(answers), stated.ravel()[expert], spread)
+        found = reconcile_betas(fit_marginals(answers, marginals.loss), spread, level)[-1]
         # The χ² tail puts experts with different numbers of usable answers on one scale.
-        extreme = found.p_value <= np.ravel(real.p_value)[expert]
+        extreme = _p_values(found) <= p_values[expert]
         fitted = ~np.isnan(found.p_value)
         np.add.at(tallies, expert, np.c_[fitted, extreme, found.blame >= blame[expert]])
 
     tallies = tallies.reshape(*fit.shape, -1)
     shares = (tallies[..., 1:] + 1) / (tallies[..., :1] + 1) + 0 * fit.concentration[..., :1]
-    evidence = replace(real, p_value=shares[..., 0][()])
+    p_value, family = shares[..., :2].min(axis=-1), shares[..., 1][()]
+    evidence = replace(real, p_value=p_value, family_p_value=family)
     used = tallies[..., 0].astype(int)[()]
-    return Calibration(fit.categories, fit.experts, evidence, shares[..., 1:], used)
+    return Calibration(fit.categories, fit.experts, evidence, shares[..., 2:], used)
+
+
+def _p_values(evidence: Evidence) -> Floats:
+    return np.stack([evidence.p_value, evidence.family_p_value], axis=-1).reshape(-1, 2)
 
 
 @jax.jit

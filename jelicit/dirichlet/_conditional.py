@@ -28,6 +28,7 @@ def generalised_from_conditionals(
     *,
     experts: ArrayLike | None = None,
     weights: ArrayLike | None = None,
+    loss: str = "tails",
 ) -> ConditionalFit:
     """Elicit a generalised Dirichlet from conditional judgements (section 2.3 of the paper).
 
@@ -37,12 +38,12 @@ def generalised_from_conditionals(
         Row i judges category i's share of the cases that are in no earlier category.
     categories : sequence of str, optional
         All k names, in that order.
-    experts, weights
+    experts, weights, loss
         As for `fit_dirichlet`.
     """
     judgements = as_judgements(values, probs, weights=weights)
     names = as_categories(categories, judgements.shape[-1] + 1 if judgements.shape else 1)
-    shares, status, shapes = refuse_scaled(fit_marginals(judgements))
+    shares, status, shapes = refuse_scaled(fit_marginals(judgements, loss))
     experts = as_labels(experts, status.shape, "experts")
     order = as_order(None, names, status.shape)
     alpha, beta = np.moveaxis(shapes, -1, 0)

@@ -73,6 +73,9 @@ class Dirichlet(Prior):
         posterior = self.concentration + self._counts(counts)
         return Dirichlet(posterior, self.categories, self._experts_for(posterior.shape[:-1]))
 
+    def _parameters(self) -> list[Floats]:
+        return [self.concentration]
+
     def _marginal_shapes(self) -> tuple[Floats, Floats]:
         alpha = self.concentration[..., None]
         return alpha, alpha.sum(axis=-2, keepdims=True) - alpha

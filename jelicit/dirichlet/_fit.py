@@ -10,6 +10,7 @@ from jelicit._core.errors import JelicitError
 from jelicit._core.tracing import special
 from jelicit._judgements.imprecision import as_imprecision
 from jelicit._judgements.judgements import Categories, Judgements, as_categories, as_judgements
+from jelicit._judgements.screen import Loss
 from jelicit._judgements.status import Status
 from jelicit._numerics.solver import Optimizer
 from jelicit._runtime.edges import edge
@@ -18,8 +19,7 @@ from jelicit.dirichlet._compromise import RULES
 from jelicit.dirichlet._fitted import DirichletFit, GeneralisedFit
 from jelicit.dirichlet._generalised import Order
 from jelicit.dirichlet._orders import GENERALISED_CORES
-from jelicit.dirichlet._verdict import Evidence
-from jelicit.dirichlet.cores import choose, read_rule
+from jelicit.dirichlet.cores import read_rule
 from jelicit.univariate import BetaFit
 
 
@@ -35,12 +35,13 @@ def fit_dirichlet(
     adjust_means: bool = True,
     imprecision: ArrayLike = 0.05,
     level: float = 0.05,
+    loss: str = "tails",
     optimizer: Optimizer | None = None,
 ) -> DirichletFit:
     """Elicit a Dirichlet from judgements about each of k proportions.
 
     Fits a beta to each category, scales their means to sum to 1, chooses a common n, and tests
-    whether a Dirichlet is adequate.
+    whether that Dirichlet is adequate.
 
     Parameters
     ----------
@@ -53,7 +54,7 @@ def fit_dirichlet(
         judgements); or "joint", which fits the means to all the judgements too.
     experts : array_like of str, shape (...), optional
         Names for messages and tables.
-    weights, optimizer
+    weights, loss, optimizer
         As for `fit_beta`.
     adjust_means : bool
         Whether to apply step III. The paper's example does not.
@@ -81,7 +82,7 @@ def fit_dirichlet(
     """
     judgements = as_judgements(values, probs, weights=weights)
     categories = as_categories(categories, judgements.shape[-1] if judgements.shape else 1)
-    betas = fit_marginals(judgements, optimizer)
+    betas = fit_marginals(judgements, loss, optimizer)
     options: dict[str, Any] = {"experts": experts, "imprecision": imprecision, "level": level}
     options |= {"categories": categories, "optimizer": optimizer}
     return dirichlet_from_betas(betas, None, n, adjust_means, **options)
@@ -98,6 +99,7 @@ def dirichlet_from_betas(
     experts: ArrayLike | None = None,
     imprecision: ArrayLike = 0.05,
     level: float = 0.05,
+    loss: str | None = None,
     optimizer: Optimizer | None = None,
 ) -> DirichletFit:
     """Steps III to V, from a beta for each category.
@@ -109,15 +111,19 @@ def dirichlet_from_betas(
         `BetaFit` of shape (..., k) alone, which brings its own judgements.
     n, adjust_means, categories, experts, imprecision, level, optimizer
         As for `fit_dirichlet`.
+    loss : {"tails", "shelf"}, optional
+        A `BetaFit` brings its own.
 
     Examples
     --------
     >>> dirichlet_from_betas([25.4, 6.51, 4.46], [20.8, 15.5, 23.6], adjust_means=False)
-    DirichletFit([17.03, 9.162, 4.923], n=30.975, adequate)
+    DirichletFit([17.03, 9.162, 4.923], n=31.115, adequate)
     """
     if isinstance(alpha, BetaFit) != (beta is None):
         raise JelicitError("Give the shapes `alpha` and `beta`, or one result of `fit_beta` alone.")
-    marginals = alpha if isinstance(alpha, BetaFit) else _stated_betas(alpha, beta)
+    marginals = alpha if isinstance(alpha, BetaFit) else _stated_betas(alpha, beta, loss or "tails")
+    if loss not in (None, marginals.loss):
+        raise JelicitError(f"These betas have the loss {marginals.loss!r}; refit with {loss!r}.")
     batch, count = marginals.shape[:-1], marginals.shape[-1] if marginals.shape else 1
     categories, rule = as_categories(categories, count), read_rule(n, count)
     imprecision, level = as_imprecision(imprecision, batch), as_level(level, 0.05)
@@ -125,12 +131,10 @@ def dirichlet_from_betas(
     if rule == "stated" and not np.all((stated > 0) & (stated < np.inf)):
         raise JelicitError("n must be positive and finite; give such a number, or a rule's name.")
     marginals, status, _ = refuse_scaled(marginals)
-    found, searched = reconcile_betas(
-        marginals, stated, imprecision, bool(adjust_means), rule, optimizer
+    found, chosen, concentration, evidence = reconcile_betas(
+        marginals, imprecision, level, stated, bool(adjust_means), rule, optimizer
     )
-    chosen, concentration = choose(rule, found, searched)
     status = np.where((status == Status.OK) & np.isnan(chosen), Status.NOT_CONVERGED, status)
-    test = found.test._replace(p_value=found.test.p_value + 0 * chosen)
     return DirichletFit(
         concentration=concentration,
         categories=categories,
@@ -140,12 +144,12 @@ def dirichlet_from_betas(
         rule_values=np.stack([found.n[name] for name in RULES], axis=-1),
         marginals=marginals,
         adjusted_mean=found.marginals.mean,
-        evidence=Evidence(found.marginals.mean_sum, *test, imprecision[()], level),
+        evidence=evidence,
         status=status[()],
     ).checked()
 
 
-def _stated_betas(alpha: ArrayLike, beta: ArrayLike | None) -> BetaFit:
+def _stated_betas(alpha: ArrayLike, beta: ArrayLike | None, loss: str) -> BetaFit:
     alpha, beta = as_rows(alpha, "alpha"), as_rows(beta, "beta")
     shapes = np.stack([alpha, broadcast(beta, alpha.shape, "beta")], axis=-1)
     valid = np.asarray(((shapes > 0) & (shapes < np.inf)).all(axis=-1))
@@ -154,7 +158,7 @@ def _stated_betas(alpha: ArrayLike, beta: ArrayLike | None) -> BetaFit:
     quartiles = np.clip(quartiles, 1e-290, 1 - 2**-53)
     judgements = Judgements.from_quartiles(quartiles, lower=0, upper=1)
     status, ssq = np.where(valid, Status.OK, Status.BAD_SHAPES), np.where(valid, 0.0, np.nan)
-    return BetaFit("beta", shapes, ssq, status, 0 * status, 3.0, judgements)
+    return BetaFit("beta", shapes, ssq, status, 0 * status, 3.0, judgements, Loss(loss).value)
 
 
 @edge(GENERALISED_CORES)

@@ -1,6 +1,5 @@
 """Priors fitted to an expert's marginal judgements, with the feedback of step V."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -12,18 +11,22 @@ from jelicit._core.arrays import Floats, PerMember, as_rows
 from jelicit._core.forward import Forward
 from jelicit._core.result import table
 from jelicit._core.text import DataFrame
-from jelicit._core.tracing import as_probs, pointwise, special
+from jelicit._core.tracing import namespace, pointwise, special
 from jelicit._judgements.batch import map_screened
+from jelicit._judgements.loss import judgements_first
+from jelicit._judgements.screen import Screened
 from jelicit._judgements.status import Status
 from jelicit._runtime.edges import edge
-from jelicit.dirichlet._betas import FromBetas
+from jelicit.dirichlet._adequacy import Adequacy, Cause, tested_points, within_slack
+from jelicit.dirichlet._betas import FromBetas, quantile_table
 from jelicit.dirichlet._calibrate import Calibration, calibrate
 from jelicit.dirichlet._compromise import RULES, Marginals, criterion
 from jelicit.dirichlet._dirichlet import Dirichlet
 from jelicit.dirichlet._generalised import GeneralisedDirichlet, Order
 from jelicit.dirichlet._generalised_search import generalised_adequacy
 from jelicit.dirichlet._orders import GENERALISED_CORES, nearest_generalised
-from jelicit.dirichlet._prior import brief
+from jelicit.dirichlet._prior import Prior, brief
+from jelicit.dirichlet._tilted_fit import TiltedFit
 from jelicit.dirichlet._verdict import Evidence, Judged
 from jelicit.univariate import BetaFit
 
@@ -37,13 +40,15 @@ class DirichletFit(Dirichlet, Judged, FromBetas):
         NaN for a member that failed; see `status` and `reason`.
     rule : str
         How n was chosen: a rule's name, "stated" or "joint".
+    chosen_n : ndarray, shape (...)
+        The n that it gave.
     marginals : BetaFit, shape (..., k)
         The betas of step II, and their judgements.
     adjusted_mean : ndarray, shape (..., k)
         Their means after step III.
     evidence : Evidence
-        The test behind `verdict`. It asks whether any Dirichlet fits, so it is the same under
-        every rule for n; a stated n is tested as stated.
+        The test behind `verdict`, which is about this Dirichlet however its n was chosen.
+        `family_p_value` says whether any Dirichlet fits.
     """
 
     rule: str
@@ -56,8 +61,11 @@ class DirichletFit(Dirichlet, Judged, FromBetas):
 
     @property
     def n(self) -> PerMember:
-        """The compromise n. The concentration sums to it, unless the means were not adjusted."""
-        return self.chosen_n
+        """The sum of the concentration: `chosen_n`, unless the means were not adjusted."""
+        total = self.concentration.sum(axis=-1)
+        return namespace(total).where(abs(total / self.chosen_n - 1) < 1e-12, self.chosen_n, total)[
+            ()
+        ]
 
     @property
     def sizes(self) -> Floats:
@@ -72,8 +80,7 @@ class DirichletFit(Dirichlet, Judged, FromBetas):
     @cached_property
     def ssq(self) -> PerMember:
         """The sum of squares of this Dirichlet's marginals over all the judgements."""
-        values, probs, weights = self.marginals.screened[:3]
-        return (weights * (self.cdf(values) - probs) ** 2).sum(axis=(-2, -1))
+        return _ssq(self, self.marginals.screened)
 
     def criterion(self, n: ArrayLike) -> PerMember:
         """F(n): the sum of squared differences between elicited and implied SDs."""
@@ -83,14 +90,11 @@ class DirichletFit(Dirichlet, Judged, FromBetas):
     def feedback(self, probs: ArrayLike | None = None) -> DataFrame:
         """Quantiles as elicited, from each marginal beta, and as this Dirichlet implies them.
 
-        There is a row for each judgement, or for each of `probs` if given. As in the paper, the
-        implied marginal is Be(dᵢ, n − dᵢ).
+        There is a row for each judgement, or for each of `probs` if given.
         """
         alpha, beta = self.marginals.alpha[..., None], self.marginals.beta[..., None]
-        d, n = self.concentration[..., None], np.asarray(self.n)[..., None, None]
-        inverse = special().betaincinv
-        marginal, implied = partial(inverse, alpha, beta), partial(inverse, d, n - d)
-        return _quantile_table(self, probs, marginal=marginal, implied=implied)
+        marginal = partial(special().betaincinv, alpha, beta)
+        return quantile_table(self, probs, marginal=marginal, implied=self.quantile)
 
     @edge("the core `jelicit.dirichlet.simulate_judgements`")
     def calibrate(
@@ -119,8 +123,7 @@ class DirichletFit(Dirichlet, Judged, FromBetas):
         """
         spread = self.evidence.imprecision if imprecision is None else imprecision
         level = self.evidence.level if level is None else level
-        stated = np.where(self.ok & (self.rule == "stated"), self.n, np.nan)
-        return calibrate(self, self.marginals, stated, spread, rounding, level, simulations, seed)
+        return calibrate(self, self.marginals, spread, rounding, level, simulations, seed)
 
     @edge(GENERALISED_CORES)
     def generalised(self, order: Order = None) -> "GeneralisedFit":
@@ -128,20 +131,41 @@ class DirichletFit(Dirichlet, Judged, FromBetas):
         mean = self.adjusted_mean / self.adjusted_mean.sum(axis=-1, keepdims=True)
         screened, marginals = self.marginals.screened, Marginals(mean, self.sizes, self.mean_sum)
         self.checked()
-        fitted, ssq = nearest_generalised(self, screened, marginals, order, standardise=False)
-        tested, _ = nearest_generalised(self, screened, marginals, order, standardise=True)
-        failed = np.isnan(ssq + tested.alpha[..., 0])
-        cdf = np.where(failed[..., None, None], np.nan, tested.cdf(screened.values))
-        inputs = (self.marginals.judgements, cdf, self.evidence.imprecision)
-        test = map_screened(generalised_adequacy, *inputs, own_axes=1)
+        fitted = nearest_generalised(self, screened, marginals, order, standardise=False)
+        tested = nearest_generalised(self, screened, marginals, order, standardise=True)
+        failed = np.isnan(fitted.alpha + tested.alpha)[..., 0]
+        family, own = (self._test_of(prior, failed) for prior in (tested, fitted))
+        itself = special().chdtrc(own.df + 2 * len(self.categories) - 2, own.blame.sum(axis=-1))
+        test = family._replace(p_value=np.minimum(family.p_value, itself))._asdict()
+        cause = np.where(self.evidence.cause == Cause.SUM, Cause.SUM, Cause.CATEGORY)[()]
         return GeneralisedFit(
             **vars(fitted),
-            ssq=ssq,
-            evidence=replace(self.evidence, **test._asdict()),
+            ssq=_ssq(fitted, screened),
+            evidence=replace(self.evidence, **test, family_p_value=family.p_value, cause=cause),
             status=np.where(self.ok & failed, Status.NOT_CONVERGED, self.status)[()],
             dirichlet=self,
             tested=tested,
         ).checked()
+
+    def _test_of(self, prior: GeneralisedDirichlet, failed: PerMember) -> Adequacy:
+        betas = self.marginals
+        points, rows = tested_points(betas.screened)
+        cdf = np.moveaxis(prior.cdf(np.moveaxis(points, 0, -1)), -1, 0)
+        cdf = within_slack(rows, judgements_first(betas.screened)[1], cdf)[0]
+        cdf = np.where(failed[..., None, None], np.nan, np.moveaxis(cdf, 0, -1))
+        inputs = (betas.judgements, betas.loss, cdf, self.evidence.imprecision)
+        return map_screened(generalised_adequacy, *inputs, own_axes=1)
+
+    @edge("`TiltedDirichlet`, which takes traced parameters")
+    def tilted(self) -> "TiltedFit":
+        """The distribution nearest to a Dirichlet that has the stated quantiles.
+
+        Raises
+        ------
+        JelicitError
+            If no distribution has them, naming those in conflict. A batch gives a `reason`.
+        """
+        return TiltedFit.of(self.checked()).checked()
 
     def _columns(self) -> dict[str, PerMember]:
         raw_mean = self.marginals.alpha / self.sizes
@@ -171,8 +195,7 @@ class GeneralisedFit(GeneralisedDirichlet, Judged, FromBetas):
     dirichlet : DirichletFit
         The Dirichlet fitted to the same judgements.
     tested : GeneralisedDirichlet
-        The verdict asks whether any generalised Dirichlet fits, and this is the nearest by its
-        measure. It heeds the tails more than least squares does.
+        The nearest generalised Dirichlet by the verdict's measure, which gives `family_p_value`.
     """
 
     ssq: PerMember
@@ -180,7 +203,7 @@ class GeneralisedFit(GeneralisedDirichlet, Judged, FromBetas):
     status: PerMember
     dirichlet: DirichletFit
     tested: GeneralisedDirichlet
-    _family = "a generalised Dirichlet"
+    _family = "generalised Dirichlet"
     marginals = Forward[BetaFit](
         "dirichlet.marginals", "The betas of step II, and their judgements."
     )
@@ -188,7 +211,7 @@ class GeneralisedFit(GeneralisedDirichlet, Judged, FromBetas):
     def feedback(self, probs: ArrayLike | None = None) -> DataFrame:
         """Quantiles as elicited, under the Dirichlet and under the generalised Dirichlet."""
         columns = {"dirichlet": self.dirichlet.quantile, "generalised": self.quantile}
-        return _quantile_table(self, probs, **columns)
+        return quantile_table(self, probs, **columns)
 
     def compare(self) -> DataFrame:
         """The sum of squares and the verdict of both priors."""
@@ -206,20 +229,6 @@ class GeneralisedFit(GeneralisedDirichlet, Judged, FromBetas):
         return f"GeneralisedFit({self._summary()}, {self.verdict})"
 
 
-def _quantile_table(
-    fit: DirichletFit | GeneralisedFit,
-    probs: ArrayLike | None,
-    **quantiles: Callable[[Floats], Floats],
-) -> DataFrame:
-    """Elicited values beside columns of quantiles, at the elicited probabilities or at `probs`."""
-    j = fit.marginals.judgements
-    if probs is None:
-        asked, elicited = j.probs, j.values
-    else:
-        asked = as_probs(probs).ravel()
-        same = np.abs(j.probs[..., None, :] - asked[:, None]) < 1e-9
-        elicited = np.fmax.reduce(np.where(same, j.values[..., None, :], np.nan), axis=-1)
-    columns = {"prob": asked, "elicited": elicited} | {n: q(asked) for n, q in quantiles.items()}
-    levels = {"category": fit.categories, "judgement": range(asked.shape[-1])}
-    frame = table(fit.shape, fit.experts, levels, columns).dropna(subset="prob")
-    return frame.droplevel("judgement").set_index("prob", append=True)
+def _ssq(prior: Prior, judgements: Screened) -> PerMember:
+    values, probs, weights = judgements[:3]
+    return (weights * (prior.cdf(values) - probs) ** 2).sum(axis=(-2, -1))

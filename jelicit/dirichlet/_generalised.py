@@ -1,6 +1,7 @@
 """The generalised Dirichlet distribution (section 2.3 of the paper) as a result."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -88,6 +89,9 @@ class GeneralisedDirichlet(Prior):
         experts = self._experts_for(posterior.shape[:-2])
         alpha, beta = posterior[..., 0], posterior[..., 1]
         return GeneralisedDirichlet(alpha, beta, self.order, self.categories, experts)
+
+    def _parameters(self) -> list[Any]:
+        return [self.alpha, self.beta, self.order]
 
     def _by_turn(self, amounts: Floats) -> Floats:
         """What each turn takes and what it leaves, shape (..., k − 1, 2)."""

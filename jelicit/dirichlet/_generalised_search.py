@@ -1,8 +1,8 @@
 """A generalised Dirichlet fitted to marginal judgements in a given order, as pure cores.
 
 Judgements have shape (..., k, m), with the categories in the order of their turns. Parameters
-have shape (..., 2 (k − 1)): every alpha, then every beta. With `standardise`, errors are measured
-as the verdict measures them, and `ssq` is in units of the imprecision squared.
+have shape (..., 2 (k − 1)): every alpha, then every beta. Their `ssq` is the whole loss. With
+`standardise`, errors are measured as the verdict measures them, in units of the imprecision.
 """
 
 from collections.abc import Callable
@@ -13,12 +13,19 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jelicit._judgements.loss import Fitted, as_fitted
+from jelicit._judgements.loss import (
+    Fitted,
+    Targets,
+    as_fitted,
+    judgements_first,
+    residuals,
+    targets_of,
+)
 from jelicit._judgements.screen import Screened
 from jelicit._numerics.sticks import marginal_cdf, matched_cdf
 from jelicit.dirichlet import _adequacy
 from jelicit.dirichlet._compromise import Marginals, compromise_n
-from jelicit.dirichlet._search import batch_last, solve_set
+from jelicit.dirichlet._search import batch_last, rows_first, solve_set
 
 # Marginal judgements say little about a late turn, and least squares may want its share known
 # exactly. No data could move such a prior, so a turn's n is held below this multiple of max nᵢ.
@@ -75,19 +82,29 @@ def _fit(
     alpha, beta = jnp.split(starts, 2, axis=1)
     slack = jnp.maximum(1 / (alpha + beta) - 1 / most, 0.5 / most)
     unit = jnp.minimum(jnp.sqrt(1 / alpha + 1 / beta), 1.0)
-    weights = jnp.where(standardise, 1.0 * (judgements.weights > 0), judgements.weights)
-    judgements = judgements._replace(weights=weights)
+    points, rows = _adequacy.tested_points(judgements)
+    fitted, counted = targets_of(judgements), 1.0 * (judgements_first(judgements)[2] > 0)
+    unguarded = jnp.zeros_like(fitted.roots).at[: len(counted)].set(counted)
+    targets = Targets(
+        jnp.where(standardise, points, fitted.values),
+        fitted.probs,
+        jnp.where(standardise, unguarded, fitted.roots),
+    )
 
-    def cdfs(params: Array, inputs: Any) -> Array:
-        values, (probs, most, standardise) = inputs
-        fitted = cdf(*_shapes(params, most), values)
-        errors = _adequacy.standardised_errors(_resolved(fitted), probs, 1.0, 1.0)[0]
-        return jnp.where(standardise > 0, probs + errors, fitted)
+    def errors(params: Array, data: Any) -> Array:
+        (values, probs, roots), (rows, most, standardise) = data
+        at = _resolved(cdf(*_shapes(params, most), values.swapaxes(0, 1)).swapaxes(0, 1))
+        stated = probs[: len(counted)]
+        nearest = _adequacy.within_slack(rows, stated, at)[0]
+        tested = stated + _adequacy.standardised_errors(nearest, stated, 1.0, 1.0)[0]
+        at = jnp.where(standardise > 0, at.at[: len(counted)].set(tested), at)
+        return residuals(judgements.loss, at, probs, roots)
 
     starts = jnp.concatenate([jnp.log(alpha / beta), -jnp.log(slack)], axis=1)
     units = jnp.concatenate([unit, jnp.ones_like(unit)], axis=1)
-    extra = batch_last(judgements.probs, 2), most, jnp.where(standardise, 1.0, 0 * most)
-    solution = solve_set(cdfs, judgements, starts, units, extra, None, coarseness=1e4)
+    rows = [rows_first(1.0 * side) for side in rows]
+    extra = rows, most, jnp.where(standardise, 1.0, 0 * most)
+    solution = solve_set(errors, judgements, targets, starts, units, extra, None, coarseness=1e4)
     params = jnp.concatenate(_shapes(solution.params, most))
     return as_fitted(solution, params, marginals.mean_sum.shape)
 

@@ -7,11 +7,11 @@ import jax
 import numpy as np
 from jax import Array
 
-from jelicit._core.arrays import Floats, Ints, PerMember
+from jelicit._core.arrays import Floats, Ints
 from jelicit._core.errors import JelicitError
 from jelicit._core.tracing import Numbers
 from jelicit._judgements.loss import Fitted
-from jelicit._judgements.screen import Screened
+from jelicit._judgements.screen import Loss, Screened
 from jelicit._runtime.chunks import map_chunks
 from jelicit.dirichlet._compromise import Marginals
 from jelicit.dirichlet._generalised import GeneralisedDirichlet, Order, as_order
@@ -27,8 +27,8 @@ _EXPERTS_AT_ONCE = 512
 
 def nearest_generalised(
     like: Prior, judgements: Screened, marginals: Marginals, order: Order, standardise: bool
-) -> tuple[GeneralisedDirichlet, PerMember]:
-    """The best fit for each member of `like`, and its sum of squares. `order` is None to search."""
+) -> GeneralisedDirichlet:
+    """The best fit for each member of `like`, or NaN. `order` is None to search."""
     batch, count = like.shape, len(like.categories)
     if count > MAX_GENERALISED_CATEGORIES:
         raise JelicitError(
@@ -41,7 +41,7 @@ def nearest_generalised(
     def block(begin: int) -> tuple[Ints, Floats, Floats]:
         rows = slice(begin, begin + _EXPERTS_AT_ONCE)
         orders = None if stated is None else stated[rows, None]
-        return _search([x[rows] for x in inputs], orders, standardise)
+        return _search([x[rows] for x in inputs], orders, judgements.loss, standardise)
 
     parts = map(block, range(0, max(len(inputs[0]), 1), _EXPERTS_AT_ONCE))
     found, params, ssq = jax.tree.map(
@@ -50,11 +50,11 @@ def nearest_generalised(
     if not batch and np.isnan(ssq):
         raise JelicitError("The search found no minimum; state an `order`.")
     alpha, beta = np.split(params, 2, axis=-1)
-    return GeneralisedDirichlet(alpha, beta, found, like.categories, like.experts), ssq
+    return GeneralisedDirichlet(alpha, beta, found, like.categories, like.experts)
 
 
 def _search(
-    inputs: list[Numbers], orders: Numbers, standardise: bool
+    inputs: list[Numbers], orders: Numbers, loss: Loss, standardise: bool
 ) -> tuple[Ints, Numbers, Numbers]:
     """Rank orders by quick fits, then fit the best few exactly. `orders` is None to search."""
     experts, count = inputs[-1].shape
@@ -65,7 +65,7 @@ def _search(
 
         def run(values: Array, probs: Array, weights: Array, status: Array, *rest: Array) -> Fitted:
             mean, size, *start = rest
-            judgements = Screened(values, probs, weights, status, status)
+            judgements = Screened(values, probs, weights, status, status, loss=loss)
             return core(judgements, Marginals(mean, size, mean[:, 0]), *start, standardise)
 
         result = map_chunks(run, *(a.reshape(-1, *a.shape[2:]) for a in arrays), cost=cost)

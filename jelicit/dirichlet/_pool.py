@@ -1,35 +1,36 @@
-"""Several experts' Dirichlets as one prior."""
+"""Several experts' priors on proportions as one."""
 
 from functools import partial
+from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from numpy.typing import ArrayLike
 
 from jelicit._core.arrays import Floats, Shape, as_labels
 from jelicit._core.errors import JelicitError
-from jelicit._core.tracing import Chance, namespace, require, special
-from jelicit._judgements.exports import STAN, InNumPyro, literal
+from jelicit._core.tracing import Chance, Numbers, is_traced, namespace, require, special
+from jelicit._judgements.exports import PYMC, STAN, InNumPyro, literal, plus
 from jelicit._judgements.judgements import Categories, as_categories
 from jelicit._judgements.weights import pool_weights
-from jelicit._numerics.dirichlet import concentration_with, dirichlet_logpdf, expected_logs
-from jelicit._runtime.edges import edge
 from jelicit.dirichlet._dirichlet import Dirichlet
 from jelicit.dirichlet._prior import Prior, as_shapes, brief
+from jelicit.dirichlet._tilted import TiltedDirichlet, flat_in_pymc
 
 
 def pool_dirichlets(
-    panel: Dirichlet, weights: ArrayLike | None = None, method: str = "linear"
-) -> "Dirichlet | DirichletMixture":
-    """Pool a batch of Dirichlets over its last axis, which is the experts'.
+    panel: Dirichlet | TiltedDirichlet, weights: ArrayLike | None = None, method: str = "linear"
+) -> "Dirichlet | DirichletMixture | TiltedDirichlet | TiltedMixture":
+    """Pool a batch of Dirichlets, or of tilted ones, over its last axis, which is the experts'.
 
     Parameters
     ----------
-    panel : Dirichlet, shape (..., experts)
+    panel : Dirichlet or TiltedDirichlet, shape (..., experts)
     weights : array_like, shape (..., experts), optional
         Relative weights, equal by default. An expert of weight 0 is left out.
     method : {"linear", "nearest", "log"}
-        The mixture; the one Dirichlet nearest to the mixture; or the logarithmic pool, which is
-        the Dirichlet with the weighted mean concentration.
+        The mixture; the Dirichlet with the mixture's means and about its SDs; or the logarithmic
+        pool, which has the weighted mean of the concentrations, and of any tilts.
 
     Examples
     --------
@@ -38,18 +39,99 @@ def pool_dirichlets(
     """
     if method not in ("linear", "nearest", "log"):
         raise JelicitError(f"There is no pool {method!r}; choose 'linear', 'nearest' or 'log'.")
-    if not isinstance(panel, Dirichlet):
+    if not isinstance(panel, Dirichlet | TiltedDirichlet):
         raise JelicitError("`panel` is not a batch of Dirichlets; fit all the experts in one call.")
-    shares = pool_weights(weights, panel.shape, panel)
-    xp = namespace(shares, panel.concentration)
-    concentration = xp.where(shares[..., None] > 0, panel.concentration, 1.0)
-    if method == "log":
-        return Dirichlet((shares[..., None] * concentration).sum(axis=-2), panel.categories)
-    mixture = DirichletMixture(concentration, shares, panel.categories)
+    shares, names = pool_weights(weights, panel.shape, panel), panel.categories
+    xp, counts = namespace(shares, panel.concentration), shares[..., None] > 0
+    concentration = xp.where(counts, panel.concentration, 1.0)
+    mean = (shares[..., None] * concentration).sum(axis=-2)
+    if isinstance(panel, Dirichlet):
+        if method == "log":
+            return Dirichlet(mean, names)
+        mixture = DirichletMixture(concentration, shares, names)
+    else:
+        steps = [(panel.values, 0.5), (panel.widths, 1.0), (panel.heights, 0.0)]
+        steps = [xp.where(counts[..., None], *pair) for pair in steps]
+        if method == "log":
+            steps[2] = shares[..., None, None] * steps[2]
+            values, widths, heights = (x.swapaxes(-3, -2).reshape(*mean.shape, -1) for x in steps)
+            return TiltedDirichlet(mean, values, widths, heights, names)
+        components = TiltedDirichlet(concentration, *steps, categories=names)
+        mixture = TiltedMixture(names, None, components, shares)
     return mixture.nearest() if method == "nearest" else mixture
 
 
-class DirichletMixture(Prior):
+class _Mixture(Prior):
+    """Its `components` are a batch whose last axis the `weights` run along."""
+
+    @property
+    def _parts(self) -> tuple[Any, Floats]:
+        return self.components, self.weights  # pyright: ignore[reportAttributeAccessIssue]
+
+    @property
+    def shape(self) -> Shape:
+        return self._parts[1].shape[:-1]
+
+    @property
+    def mean(self) -> Floats:
+        parts, weights = self._parts
+        return (weights[..., None] * parts.mean).sum(axis=-2)
+
+    def nearest(self) -> Dirichlet:
+        """The Dirichlet with this mixture's means, and the n that best matches its SDs."""
+        mean, sd = self.mean, self.sd
+        widest = (mean * (1 - mean)) ** 0.5
+        n = ((widest * widest).sum(axis=-1) / (widest * sd).sum(axis=-1)) ** 2 - 1
+        return Dirichlet(n[..., None] * mean, self.categories, self.experts)
+
+    def _updated(self, counts: ArrayLike) -> tuple[Any, Floats, Any]:
+        """The posterior's components, weights and experts."""
+        counts = self._counts(counts)
+        shares = self._evaluate("_log_shares", counts, ())
+        weights = namespace(shares).exp(
+            shares - special(shares).logsumexp(shares, -1, keepdims=True)
+        )
+        posterior = self._parts[0].update(counts[..., None, :])
+        return posterior, weights, self._experts_for(weights.shape[:-1])
+
+    def _parameters(self) -> list[Floats]:
+        return [*self._parts[0]._parameters(), self._parts[1]]
+
+    def _log_shares(self, counts: Floats) -> Floats:
+        parts, weights = self._parts
+        return namespace(counts).log(weights) + parts._log_evidence(counts[..., None, :])
+
+    def _log_evidence(self, counts: Floats) -> Floats:
+        return special(counts).logsumexp(self._log_shares(counts), axis=-1)
+
+    def _second_moments(self) -> Floats:
+        parts, weights = self._parts
+        each = parts.covariance + parts.mean[..., None] * parts.mean[..., None, :]
+        return (weights[..., None, None] * each).sum(axis=-3)
+
+    def _cdf(self, x: Floats) -> Floats:
+        parts, weights = self._parts
+        each = parts._cdf(namespace(x).atleast_2d(x)[..., None, :, :])
+        return namespace(x).minimum((weights[..., None, None] * each).sum(axis=-3), 1.0)
+
+    def _logpdf(self, proportions: Floats) -> Floats:
+        parts, weights = self._parts
+        each = parts._logpdf(proportions[..., None, :])
+        return special(each).logsumexp(each, axis=-1, b=weights)
+
+    def _chosen(self, chance: Chance, size: int) -> Numbers:
+        """The component of each draw, shape (..., size)."""
+        edges, uniform = self._parts[1].cumsum(axis=-1), chance.uniform((*self.shape, size))
+        xp = namespace(edges, uniform)
+        find = xp.vectorize(partial(xp.searchsorted, side="right"), signature="(c),(s)->(s)")
+        return find(edges / edges[..., -1:], uniform)
+
+    def __repr__(self) -> str:
+        batch = f"batch of shape {self.shape}" if self.shape else f"mean={brief(self.mean)}"
+        return f"{type(self).__name__}({self._parts[1].shape[-1]} components, {batch})"
+
+
+class DirichletMixture(_Mixture):
     """A mixture of Dirichlets, or a batch of them. See `Prior` for its methods.
 
     Parameters
@@ -78,59 +160,18 @@ class DirichletMixture(Prior):
         )
 
     @property
-    def shape(self) -> Shape:
-        return self.weights.shape[:-1]
-
-    @property
     def components(self) -> Dirichlet:
         """The Dirichlets that are mixed, as a batch."""
         return Dirichlet(self.concentration, self.categories)
 
-    @property
-    def mean(self) -> Floats:
-        return (self.weights[..., None] * self.components.mean).sum(axis=-2)
-
     def update(self, counts: ArrayLike) -> "DirichletMixture":
         """The posterior after multinomial counts. Components that predicted them gain weight."""
-        counts = self._counts(counts)
-        shares = self._evaluate("_log_shares", counts, ())
-        weights = namespace(shares).exp(shares - shares.max(axis=-1, keepdims=True))
-        posterior = self.concentration + counts[..., None, :]
-        experts = self._experts_for(weights.shape[:-1])
-        return DirichletMixture(posterior, weights, self.categories, experts)
-
-    @edge("the mixture itself")
-    def nearest(self) -> Dirichlet:
-        """The Dirichlet with the least Kullback–Leibler divergence from this mixture."""
-        target = (self.weights[..., None] * expected_logs(self.concentration)).sum(axis=-2)
-        return Dirichlet(concentration_with(target), self.categories, self.experts)
-
-    def _log_shares(self, counts: Floats) -> Floats:
-        evidence = self.components._log_evidence(counts[..., None, :])
-        return namespace(counts).log(self.weights) + evidence
-
-    def _log_evidence(self, counts: Floats) -> Floats:
-        return special(counts).logsumexp(self._log_shares(counts), axis=-1)
-
-    def _second_moments(self) -> Floats:
-        parts = self.components
-        each = parts.covariance + parts.mean[..., None] * parts.mean[..., None, :]
-        return (self.weights[..., None, None] * each).sum(axis=-3)
-
-    def _cdf(self, x: Floats) -> Floats:
-        each = self.components._cdf(namespace(x).atleast_2d(x)[..., None, :, :])
-        return namespace(x).minimum((self.weights[..., None, None] * each).sum(axis=-3), 1.0)
-
-    def _logpdf(self, proportions: Floats) -> Floats:
-        each = dirichlet_logpdf(self.concentration, proportions[..., None, :])
-        return special(each).logsumexp(each, axis=-1, b=self.weights)
+        parts, weights, experts = self._updated(counts)
+        return DirichletMixture(parts.concentration, weights, self.categories, experts)
 
     def _sample(self, chance: Chance, size: int) -> Floats:
-        edges, uniform = self.weights.cumsum(axis=-1), chance.uniform((*self.shape, size))
-        xp = namespace(edges, uniform)
-        find = xp.vectorize(partial(xp.searchsorted, side="right"), signature="(c),(s)->(s)")
-        chosen = find(edges / edges[..., -1:], uniform)
-        concentration = xp.take_along_axis(self.concentration, chosen[..., None], axis=-2)
+        chosen = self._chosen(chance, size)[..., None]
+        concentration = namespace(chosen).take_along_axis(self.concentration, chosen, axis=-2)
         return Dirichlet(concentration)._sample(chance, 1)[..., 0, :]
 
     def _counted(self) -> list[tuple[str, str]]:
@@ -155,6 +196,36 @@ class DirichletMixture(Prior):
         shares = dist.CategoricalProbs(jnp.asarray(self.weights))
         return dist.MixtureSameFamily(shares, self.components.to_numpyro())
 
-    def __repr__(self) -> str:
-        batch = f"batch of shape {self.shape}" if self.shape else f"mean={brief(self.mean)}"
-        return f"DirichletMixture({self.weights.shape[-1]} components, {batch})"
+
+class TiltedMixture(_Mixture):
+    """The linear pool of tilted Dirichlets. See `Prior` for its methods."""
+
+    components: TiltedDirichlet
+    weights: Floats
+
+    def update(self, counts: ArrayLike) -> "TiltedMixture":
+        """The posterior after multinomial counts. Components that predicted them gain weight."""
+        parts, weights, experts = self._updated(counts)
+        return TiltedMixture(self.categories, experts, parts, weights)
+
+    def _sample(self, chance: Chance, size: int) -> Floats:
+        chosen = self._chosen(chance, size)
+        if is_traced(chosen, self):
+            each = self.components._sample(chance, size)
+            return jnp.take_along_axis(each, chosen[..., None, :, None], axis=-3)[..., 0, :, :]  # pyright: ignore[reportReturnType]
+        draws = np.empty((*chosen.shape, len(self.categories)))
+        for *index, part in np.ndindex(self.weights.shape):
+            if (own := chosen[*index] == part).any():
+                draws[*index, own] = self.components.at((*index, part))._sample(chance, own.sum())
+        return draws
+
+    def _term(self, name: str, dialect: Any) -> str:
+        counted = ((self.components.at(i), w) for i, w in enumerate(self.weights) if w > 0)
+        terms = (plus(part._term(name, dialect), np.log(w)) for part, w in counted)
+        return dialect.log_sum_exp.format(", ".join(terms))
+
+    def _stan(self, name: str) -> str:
+        return f"target += {self._term(name, STAN)};"
+
+    def _pymc(self, name: str) -> str:
+        return flat_in_pymc(name, len(self.categories), self._term(name, PYMC))

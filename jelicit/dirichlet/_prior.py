@@ -41,6 +41,13 @@ class Prior(Result):
 
     def _sample(self, chance: Chance, size: int) -> Floats: ...
 
+    def _parameters(self) -> list[Floats]: ...
+
+    def _identity(self) -> list[Any]:
+        # In single precision, so that a fit's last digits do not change its draws.
+        with np.errstate(over="ignore"):
+            return [*self.categories, *(x.astype(np.float32) for x in self._parameters())]
+
     def _quantile(self, p: Floats) -> Floats:
         p = p + 0 * self.mean[..., None]
         return invert(self._cdf, p, 0.0, 1.0)
@@ -73,7 +80,7 @@ class Prior(Result):
 
     def sample(self, size: int, seed: Seed = None) -> Floats:
         """Draws of the proportions, shape (..., size, k). `seed` may be a JAX key."""
-        return self._settled()._sample(Chance(seed), as_count(size, "size"))
+        return self._settled()._sample(self._chance(seed), as_count(size, "size"))
 
     def predictive_pmf(self, counts: ArrayLike, log: bool = False) -> PerMember:
         """The prior probability of multinomial counts, shape (..., k), given their total."""
@@ -88,7 +95,7 @@ class Prior(Result):
 
         They are whole numbers held as floats, so that a failed member of a batch can be NaN.
         """
-        chance = Chance(seed)
+        chance = self._chance(seed)
         proportions = self._settled()._sample(chance, as_count(size, "size"))
         known = namespace(proportions).nan_to_num(proportions)
         return chance.multinomial(as_count(total, "total"), known) + 0 * proportions

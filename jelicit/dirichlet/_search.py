@@ -1,12 +1,21 @@
 """Dirichlets fitted to all the judgements at once, as pure cores. Leading axes are a batch."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jelicit._judgements.loss import Fitted, as_fitted, least_stake, root
+from jelicit._judgements.loss import (
+    Fitted,
+    Targets,
+    as_fitted,
+    judgements_first,
+    least_stake,
+    residuals,
+    targets_of,
+)
 from jelicit._judgements.screen import Screened
 from jelicit._judgements.status import Status
 from jelicit._numerics.beta import beta_cdf
@@ -25,7 +34,7 @@ def search_n(
     """
     starts = _log_n_starts(marginals)[:, None]
     mean = batch_last(marginals.mean, 1)
-    solution = solve_set(_cdfs_at_n, judgements, starts, 1.0, mean, optimizer)
+    solution = _fit_dirichlet(_shapes_at_n, judgements, starts, 1.0, mean, optimizer)
     return as_fitted(solution, jnp.exp(solution.params), marginals.mean_sum.shape)
 
 
@@ -46,7 +55,7 @@ def fit_joint(
     starts = jnp.concatenate([jnp.log(means[:, :-1] / means[:, -1:]), log_n], axis=1)
     units = jnp.minimum(jnp.sqrt((1 / means[:, :-1] + 1 / means[:, -1:]) / jnp.exp(log_n)), 1.0)
     units = jnp.concatenate([units, jnp.ones_like(log_n)], axis=1)
-    solution = solve_set(_joint_cdfs, judgements, starts, units, (), optimizer)
+    solution = _fit_dirichlet(_joint_shapes, judgements, starts, units, (), optimizer)
     return as_fitted(solution, _concentration(solution.params), marginals.mean_sum.shape)
 
 
@@ -56,33 +65,59 @@ def batch_last(array: Array, own_axes: int) -> Array:
 
 
 def solve_set(
-    cdfs: Residual,
+    errors: Residual,
     judgements: Screened,
+    targets: Targets,
     starts: Array,
     units: Any,
     extra: Any,
     optimizer: Optimizer | None,
     coarseness: float = 1.0,
 ) -> Solution:
-    """Least squares over a set's judgements. `cdfs` takes `(params, (values, extra))`."""
-    values, probs, weights = (batch_last(array, 2) for array in judgements[:3])
-    probs, weights = (array.reshape(-1, array.shape[-1]) for array in (probs, weights))
+    """Least squares over a set's judgements.
+
+    `errors` takes `(params, (targets, extra))`, with targets of shape (rows, k, N).
+    """
+    targets, count = Targets(*map(rows_first, targets)), judgements.values.shape[-1]
     valid = batch_last((judgements.status == Status.OK).all(axis=-1), 0)
-    stake = least_stake(probs, weights)
+    stake = least_stake(*(x[:count].reshape(-1, x.shape[-1]) for x in targets[1:]))
 
     def residual(params: Array, data: Any) -> Array:
-        inputs, probs, root_weights = data
-        return root_weights * (cdfs(params, inputs).reshape(probs.shape) - probs)
+        each = errors(params, data)
+        return each.reshape(-1, *each.shape[2:])
 
     return least_squares(
         residual,
         jnp.where(valid, starts, jnp.nan),
-        ((values, extra), probs, root(weights)),
+        (targets, extra),
         units=units,
         scale=coarseness * stake,
         good_enough=0.5 * stake,
         optimizer=optimizer,
     )
+
+
+def rows_first(array: Array) -> Array:
+    """From (rows, ..., k) to (rows, k, N)."""
+    return array.reshape(len(array), -1, array.shape[-1]).swapaxes(1, 2)
+
+
+def _fit_dirichlet(
+    shapes: Callable[[Array, Any], tuple[Array, Array]], judgements: Screened, *search: Any
+) -> Solution:
+    """`solve_set`, for the marginal betas that `shapes(params, extra)` gives."""
+
+    def cdf(params: Array, extra: Any, values: Array) -> Array:
+        return beta_cdf(*shapes(params, extra), values, 1 - values)
+
+    def errors(params: Array, data: Any) -> Array:
+        (values, *aims), extra = data
+        return residuals(judgements.loss, cdf(params, extra, values), *aims)
+
+    solution = solve_set(errors, judgements, targets_of(judgements), *search)
+    values, probs, weights = map(rows_first, judgements_first(judgements))
+    fitted = cdf(jnp.where(solution.converged, solution.params, 1.0), search[2], values)
+    return solution._replace(ssq=(weights * (fitted - probs) ** 2).sum(axis=(0, 1)))
 
 
 def _log_n_starts(marginals: Marginals) -> Array:
@@ -92,10 +127,9 @@ def _log_n_starts(marginals: Marginals) -> Array:
     return jnp.stack([opt, most, (opt + most) / 2, jnp.minimum(least - 1, (least + 1) / 2)])
 
 
-def _cdfs_at_n(params: Array, inputs: Any) -> Array:
-    values, mean = inputs
+def _shapes_at_n(params: Array, mean: Array) -> tuple[Array, Array]:
     n = jnp.exp(jnp.clip(params[0], -20.0, 60.0))
-    return beta_cdf((n * mean)[:, None], (n * (1 - mean))[:, None], values, 1 - values)
+    return n * mean, n * (1 - mean)
 
 
 def _concentration(params: Array) -> Array:
@@ -103,6 +137,6 @@ def _concentration(params: Array) -> Array:
     return odds * (jnp.exp(jnp.clip(params[-1], -20.0, 60.0)) / total(odds))
 
 
-def _joint_cdfs(params: Array, inputs: Any) -> Array:
-    values, concentration = inputs[0], _concentration(params)[:, None]
-    return beta_cdf(concentration, total(concentration) - concentration, values, 1 - values)
+def _joint_shapes(params: Array, _: Any) -> tuple[Array, Array]:
+    concentration = _concentration(params)
+    return concentration, total(concentration) - concentration

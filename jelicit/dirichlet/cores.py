@@ -1,6 +1,6 @@
 """Steps II to V of Zapata-Vázquez et al. (2014) in sequence. Pure cores; leading axes are a batch.
 
-`elicit` takes them all. The edges and the studies compile its three stages apart, so that a change
+`elicit` takes them all. The edges and the studies compile its stages apart, so that a change
 of rule does not compile the beta fits again.
 """
 
@@ -16,7 +16,7 @@ from jelicit._core.tracing import Numbers, namespace
 from jelicit._judgements.screen import Screened, screen
 from jelicit._judgements.status import Status
 from jelicit._numerics.solver import Optimizer
-from jelicit.dirichlet._adequacy import Adequacy, adequacy, verdict_code
+from jelicit.dirichlet._adequacy import Adequacy, Misfit, misfit_of, prior_test, verdict_code
 from jelicit.dirichlet._compromise import RULES, Marginals, adjust_marginals, compromise_n
 from jelicit.dirichlet._dirichlet import Dirichlet
 from jelicit.dirichlet._search import fit_joint, search_n
@@ -27,15 +27,18 @@ MAX_JOINT_CATEGORIES = 30
 
 
 class Reconciled(NamedTuple):
-    """The adjusted marginals, n under each closed-form rule and as "stated", and the test."""
+    """The adjusted marginals, n by closed-form rule and as "stated", and any Dirichlet's misfit."""
 
     marginals: Marginals
     n: dict[str, Numbers]
-    test: Adequacy
+    misfit: Misfit
 
 
 class Elicitation(NamedTuple):
-    """What `elicit` finds. `verdict` is a `Verdict`; a `status` other than OK leaves NaN."""
+    """What `elicit` finds. `verdict` is a `Verdict`; a `status` other than OK leaves NaN.
+
+    The p-value in `test` is the prior's, and `family_p_value` is for any Dirichlet.
+    """
 
     prior: Dirichlet
     n: Array
@@ -43,6 +46,7 @@ class Elicitation(NamedTuple):
     test: Adequacy
     verdict: Array
     status: Array
+    family_p_value: Array
 
 
 def elicit(
@@ -53,12 +57,14 @@ def elicit(
     adjust_means: ArrayLike = True,
     imprecision: ArrayLike = 0.05,
     level: ArrayLike = 0.05,
+    loss: str | None = None,
     optimizer: Optimizer | None = None,
 ) -> Elicitation:
     """From judgements of shape (..., k, m) to a Dirichlet and its verdict, in one pure call.
 
     The arguments are those of `fit_dirichlet`. For weights or a rounding unit, give the result of
-    `screen` in place of `values` and `probs`. A rule's name and `optimizer` are static.
+    `screen` in place of `values` and `probs`; it brings its loss. A rule's name, `loss` and
+    `optimizer` are static.
 
     Examples
     --------
@@ -68,7 +74,9 @@ def elicit(
     Dirichlet([16.62, 8.962, 4.798])
     """
     if not isinstance(values, Screened):
-        values = screen(jnp.asarray(values), jnp.asarray(probs))
+        values = screen(jnp.asarray(values), jnp.asarray(probs), loss=loss or "tails")
+    elif loss not in (None, values.loss):
+        raise JelicitError(f"These judgements were screened for another loss; screen for {loss!r}.")
     rule, stated = read_rule(n, values.status.shape[-1]), jnp.nan if isinstance(n, str) else n
     options = jnp.asarray(stated, float), imprecision, adjust_means, level
     return _elicit(rule, optimizer, values, *options)
@@ -78,15 +86,18 @@ def elicit(
 def _elicit(
     rule: str, optimizer: Optimizer | None, judgements: Screened, *options: ArrayLike
 ) -> Elicitation:
+    stated, imprecision, adjust_means, level = options
     betas = fit_family("beta", judgements, optimizer=optimizer)
-    found = reconcile(judgements, betas.params, *options[:-1])
+    found = reconcile(judgements, betas.params, stated, imprecision, adjust_means)
     size, concentration = choose(rule, found, search(rule, optimizer, judgements, found))
     status = first_fault(betas.status)
     status = jnp.where((status == Status.OK) & ~(size > 0), int(Status.NOT_CONVERGED), status)
-    spoilt = jnp.where(status == Status.OK, 0.0, jnp.nan)
-    verdict = verdict_code(found.marginals.mean_sum, found.test.p_value + spoilt, options[-1])
-    prior = Dirichlet(concentration + spoilt[..., None])
-    return Elicitation(prior, size, found.marginals, found.test, verdict, status)
+    concentration += jnp.where(status == Status.OK, 0.0, jnp.nan)[..., None]
+    p_value = judge(judgements, concentration, found, imprecision, level)[0]
+    verdict = verdict_code(found.marginals.mean_sum, p_value, level)
+    prior, family = Dirichlet(concentration), found.misfit.test
+    test = family._replace(p_value=p_value)
+    return Elicitation(prior, prior.n, found.marginals, test, verdict, status, family.p_value)
 
 
 def reconcile(
@@ -98,11 +109,21 @@ def reconcile(
 ) -> Reconciled:
     """Step III, the closed forms of step IV, and the test. `stated` is an n, or NaN for none."""
     marginals = adjust_marginals(shapes[..., 0], shapes[..., 1], adjust_means)
-    n, is_stated = compromise_n(marginals), ~jnp.isnan(stated)
-    mean = marginals.mean / marginals.mean.sum(axis=-1, keepdims=True)
-    tested = jnp.where(is_stated, stated, n["opt"])
-    test = adequacy(judgements, mean, tested, imprecision, is_stated)
-    return Reconciled(marginals, n | {"stated": stated + 0 * marginals.mean_sum}, test)
+    n, mean = compromise_n(marginals), marginals.mean / marginals.mean.sum(axis=-1, keepdims=True)
+    misfit = misfit_of(judgements, mean, n["opt"], imprecision, False)
+    return Reconciled(marginals, n | {"stated": stated + 0 * marginals.mean_sum}, misfit)
+
+
+def judge(
+    judgements: Screened,
+    concentration: Array,
+    found: Reconciled,
+    imprecision: ArrayLike,
+    level: ArrayLike,
+) -> tuple[Array, Array]:
+    """Step V: the p-value of the Dirichlet that was chosen, and the `Cause` of its misfit."""
+    family = found.misfit, found.marginals.mean_sum
+    return prior_test(judgements, concentration, *family, imprecision, level)
 
 
 def search(

@@ -8,6 +8,7 @@ from matplotlib.lines import Line2D
 
 from jelicit._core.arrays import Floats
 from jelicit._core.errors import JelicitError
+from jelicit._core.text import beside
 from jelicit.bliss import BlissPosterior
 from jelicit.plots._canvas import Target, Targets, legend, panels, shared_legend, single
 from jelicit.plots._coefficient import Covariate, Result, coefficient_of, posterior_of
@@ -96,7 +97,10 @@ def _draws(post: BlissPosterior, quantity: Quantity, covariate: Covariate) -> tu
             f"{beta.grid[-1]:g}, or one of {names}."
         )
     nearest = np.array([np.abs(beta.grid - quantity).argmin()])
-    return f"β({beta.grid[nearest[0]]:.4g})", beta.draws_at_indices(nearest)[..., 0]
+    return (
+        f"β({beside(beta.grid[nearest].item(), np.diff(beta.grid).min())})",
+        beta.draws_at_indices(nearest)[..., 0],
+    )
 
 
 def _draw_trace(ax: Axes, name: str, draws: Floats) -> None:

@@ -13,6 +13,7 @@ from jelicit.dirichlet import Prior
 from jelicit.plots import _canvas
 from jelicit.plots._proportions import proportion_axis, select_categories
 from jelicit.plots._quantity import Curve, Kind, draw_curves
+from jelicit.plots._ranges import spans_decades
 from jelicit.plots._style import BLUE, GREY, VERMILION, ink, line_style, plain
 from jelicit.plots.limits import MAX_EXPERTS, MOST_STYLES
 from jelicit.univariate import Distribution, Fits, LinearPool, LogPool
@@ -175,6 +176,11 @@ def _draw_rows(ax: Axes, quantiles: Floats, pooled: Floats | None) -> list[Any]:
     for row in rows[np.isnan(median)]:
         place = {"transform": ax.get_yaxis_transform(), "va": "center"}
         ax.text(0.03, row, "not fitted", color=GREY, fontsize="x-small", **place)
+    if spans_decades(low, median, high):
+        # An interval that starts about at 0 runs off the axis.
+        ends = max(np.nanmin(low), np.nanmin(first) / 1000) / 2, 2 * np.nanmax(high)
+        _canvas.log_scale(ax, "x", *ends)
+        ax.set_xlim(ends)
     ax.grid(axis="x", alpha=0.3)
     return [
         *ax.plot(median, rows, "o", mfc="white", mec=ink(), ms=4.5, zorder=3, label="Median"),

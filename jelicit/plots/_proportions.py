@@ -6,15 +6,29 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
 from jelicit._core.errors import JelicitError
-from jelicit.dirichlet import Dirichlet, DirichletFit, DirichletMixture, Prior
+from jelicit.dirichlet import (
+    Dirichlet,
+    DirichletFit,
+    DirichletMixture,
+    GeneralisedDirichlet,
+    Prior,
+    TiltedDirichlet,
+)
 from jelicit.plots import _canvas
 from jelicit.plots._quantity import mark_values
-from jelicit.plots._ranges import LANDMARKS, cell_density, density_top, points_for, span
+from jelicit.plots._ranges import LANDMARKS, Scale
 from jelicit.plots._style import BLUE, COLOURS, GREEN, MARKERS, VERMILION, ink, plain
 from jelicit.plots.limits import MAX_CATEGORY_PANELS
+
+_NAMES = {
+    Dirichlet: "Dirichlet",
+    DirichletMixture: "Mixture of Dirichlets",
+    GeneralisedDirichlet: "Generalised Dirichlet",
+    TiltedDirichlet: "Tilted Dirichlet",
+}
 
 
 class _Layer(NamedTuple):
@@ -58,19 +72,20 @@ def marginals(
     values = betas.judgements.values if betas else np.empty((len(prior.categories), 0))
 
     def draw(one: Axes, indices: list[int], coloured: bool) -> None:
-        limits = span(landmarks[indices], values[indices], 0.0, 1.0)
-        heights = []
+        # What the expert said decides between a linear and a logarithmic axis.
+        scale = Scale(landmarks[indices], values[indices], 0.0, 1.0, deciding=np.s_[:, 0])
+        scale.apply(one)
         for place, index in enumerate(indices):
             colour = COLOURS[place % len(COLOURS)] if coloured else None
             for layer, marks in zip(layers, landmarks[index], strict=True):
-                x = points_for(marks, limits)
-                x, y = cell_density(x, layer.source.cdf(x)[index])
+                x = scale.points(marks)
+                x, y = scale.density(marks, x, layer.source.cdf(x)[index])
                 one.plot(x, y, ls=layer.linestyle, color=colour or layer.color, label=layer.label)
-                heights.append((marks, y))
             if betas:
                 mark_values(one, values[index], colour)
-        one.set(xlim=limits, ylim=(0, density_top(heights, limits)))
-        one.yaxis.set_major_formatter(lambda y, _: f"{y / 100 if percent else y:g}")
+        one.set(ylim=(0, scale.top), ylabel=scale.label)
+        unit = 100 if percent and not scale.is_log else 1
+        one.yaxis.set_major_formatter(lambda y, _: f"{y / unit:g}")
 
     if isinstance(ax, Axes) and len(chosen) > 1:
         if len(chosen) > len(COLOURS):
@@ -80,7 +95,6 @@ def marginals(
             )
         draw(ax, chosen, coloured=True)
         proportion_axis(ax, percent)
-        ax.set_ylabel("Density")
         names = [plain(prior.categories[index], 28) for index in chosen]
         keys = [
             Line2D([], [], color=c, lw=5, label=n) for n, c in zip(names, COLOURS, strict=False)
@@ -94,7 +108,8 @@ def marginals(
     for place, (one, index) in enumerate(zip(axes, chosen, strict=True)):
         draw(one, [index], coloured=False)
         one.set_title(plain(prior.categories[index], 76 // columns, 3), fontsize="small")
-        one.set_ylabel("" if place % columns else "Density")
+        if place % columns and {each.get_xscale() for each in axes[: place + 1]} == {"linear"}:
+            one.set_ylabel("")
         proportion_axis(one, percent, ticks=4 if columns < 4 else 3)
     _canvas.shared_legend(ax, axes)
     return ax if isinstance(ax, Axes) else np.array(axes, object)
@@ -106,7 +121,7 @@ def criterion(prior: DirichletFit, ax: _canvas.Target = None) -> Axes:
     _canvas.require(prior, DirichletFit, "the result of `fit_dirichlet` or `dirichlet_from_betas`")
     _canvas.require_one(prior, prior.shape)
     rules = {name: float(n) for name, n in prior.n_by_rule.items()}
-    rules.setdefault(prior.rule, float(prior.n))
+    rules.setdefault(prior.rule, float(prior.chosen_n))
     low, high = 0.85 * min(rules.values()), 1.12 * max(rules.values())
     n = np.union1d(np.geomspace(low, high, 300), list(rules.values()))
     ax = _canvas.single(ax)
@@ -117,7 +132,7 @@ def criterion(prior: DirichletFit, ax: _canvas.Target = None) -> Axes:
         style = {"mec": colour, "mfc": colour if used else "none", "mew": 1.6, "ms": 8}
         height = np.sqrt(prior.criterion(value))
         ax.plot(value, height, MARKERS[index], label=label, clip_on=False, **style)
-    ax.axvline(float(prior.n), color=ink(), lw=0.7, ls=":")
+    ax.axvline(float(prior.chosen_n), color=ink(), lw=0.7, ls=":")
     if high / low > 12:
         _canvas.log_scale(ax, "x", low, high)
     ax.set(xlim=(low, high), xlabel="Equivalent sample size n", ylabel="√F(n)")
@@ -141,11 +156,14 @@ def select_categories(prior: Prior, names: Sequence[str] | str | None) -> list[i
 def proportion_axis(ax: Axes, percent: bool, ticks: int = 8) -> None:
     """Label the x axis, whose data are always fractions."""
     scale = 100 if percent else 1
+    ax.set_xlabel("Percent" if percent else "Proportion")
+    if ax.get_xscale() == "log":
+        ax.xaxis.set_major_locator(LogLocator(numticks=ticks + 1))
+        return ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{scale * x:g}"))
     if scale * np.ptp(ax.get_xlim()) < 0.003:
         ticks //= 2  # their labels are long
     ax.xaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{round(scale * x, 15) + 0:.10g}"))
-    ax.set_xlabel("Percent" if percent else "Proportion")
+    return ax.xaxis.set_major_formatter(lambda x, _: f"{round(scale * x, 15) + 0:.10g}")
 
 
 def _layers(prior: Any) -> list[_Layer]:
@@ -154,8 +172,5 @@ def _layers(prior: Any) -> list[_Layer]:
         layers.append(_Layer(prior.marginals, "Elicited beta", VERMILION, "--"))
     if hasattr(prior, "dirichlet"):
         layers.append(_Layer(prior.dirichlet, "Dirichlet", GREEN, ":"))
-    if isinstance(prior, Dirichlet | DirichletMixture):
-        name = "Dirichlet" if isinstance(prior, Dirichlet) else "Mixture of Dirichlets"
-    else:
-        name = "Generalised Dirichlet"
+    name = next((name for kind, name in _NAMES.items() if isinstance(prior, kind)), "Mixture")
     return [*layers, _Layer(prior, name, BLUE, "-")]

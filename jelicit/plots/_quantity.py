@@ -11,7 +11,7 @@ from jelicit._core.arrays import Floats
 from jelicit._core.errors import JelicitError
 from jelicit._judgements.judgements import Judgements
 from jelicit.plots._canvas import Target, legend, require, require_one, single
-from jelicit.plots._ranges import LANDMARKS, cell_density, density_top, points_for, span
+from jelicit.plots._ranges import LANDMARKS, Scale
 from jelicit.plots._style import BLUE, PALE, ink, line_style, plain
 from jelicit.univariate import Distribution, Fits
 
@@ -69,7 +69,7 @@ def _one(fit: Fits | Distribution, ax: Target, kind: Kind, label: str) -> Axes:
     require_one(source, chosen.shape)
     judgements = getattr(source, "judgements", None)
     name = f"Fitted {source.family}" if judgements else "Pool"
-    if source.mass_outside > 0.005:
+    if getattr(source, "mass_cut", source.mass_outside) > 0.005:
         name += ",\ncut to the limits"
     ax = single(ax)
     style = {"color": BLUE, "lw": 2, "label": name}
@@ -94,17 +94,15 @@ def draw_curves(
     within = [distribution.truncated() for distribution, _ in curves]
     landmarks = np.array([distribution.quantile(LANDMARKS) for distribution in within])
     ends = np.array([distribution.limits for distribution in within])
-    limits = span(landmarks[:frame], values, ends.min(), ends.max())
-    lines, heights = [], []
+    scale, lines = Scale(landmarks[:frame], values, ends.min(), ends.max()), []
     for distribution, marks, (_, style) in zip(within, landmarks, curves, strict=True):
-        x = points_for(marks, limits)
+        x = scale.points(marks)
         y = distribution.cdf(x)
-        x, y = cell_density(x, y) if kind == "density" else (x, y)
-        lines += ax.plot(x, y, **style)
-        heights.append((marks, y))
-    ax.set(xlim=limits, xlabel=plain(label))
+        lines += ax.plot(*(scale.density(marks, x, y) if kind == "density" else (x, y)), **style)
+    scale.apply(ax)
+    ax.set_xlabel(plain(label))
     if kind == "density":
-        ax.set(ylim=(0, density_top(heights, limits)), ylabel="Density")
+        ax.set(ylim=(0, scale.top), ylabel=scale.label)
     else:
         ax.set(ylim=(-0.02, 1.02), ylabel="Cumulative probability")
     return lines
@@ -113,33 +111,39 @@ def draw_curves(
 def draw_judgements(ax: Axes, judgements: Judgements, kind: Kind) -> None:
     """Points on a CDF. Under a density, marks and the probability stated between them."""
     values, probs = stated(judgements)
+    values, along = _on_axis(ax, values), ax.xaxis.get_transform().transform
     if kind == "cdf":
         ax.plot(values, probs, "o", color=ink(), ms=5, label="Judgements", clip_on=False, zorder=3)
         return
     mark_values(ax, values)
-    low, high = ax.get_xlim()
+    low, high = along(np.array(ax.get_xlim()))
     edges, first = np.unique(values, return_index=True)
     below, up_to = probs[first], np.maximum.reduceat(probs, first)
     if len(edges) > 1:
-        heights = (below[1:] - up_to[:-1]) / np.diff(edges)
+        heights = (below[1:] - up_to[:-1]) / np.diff(along(edges))
         label = "Probability stated\nbetween them"
         ax.bar(edges[:-1], heights, np.diff(edges), align="edge", fc=PALE, ec="white", label=label)
         ax.set_ylim(top=np.clip(1.05 * heights.max(), ax.get_ylim()[1], 2 * ax.get_ylim()[1]))
     # A label needs 0.3 inches, and the legend will take about one from the axes.
     room = 0.3 * (high - low) / max(ax.bbox.width / ax.figure.dpi - 1, 1)
     last = -np.inf
-    for value, prob in zip(edges, up_to, strict=True):
-        if value - last > room and 0 < prob < 1:
+    for value, place_on_axis, prob in zip(edges, along(edges), up_to, strict=True):
+        if place_on_axis - last > room and 0 < prob < 1:
             place: dict[str, Any] = {"xytext": (0, 7), "textcoords": "offset points"}
             place["bbox"] = {"fc": "white", "lw": 0, "alpha": 0.6, "pad": 0.5}
             ax.annotate(f"{100 * prob:.3g}%", (value, 0), ha="center", fontsize="x-small", **place)
-            last = value
+            last = place_on_axis
 
 
 def mark_values(ax: Axes, values: Floats, color: Any = None) -> list[Line2D]:
     """Elicited values, along the foot of a density."""
     style = {"color": color or ink(), "ms": 6, "clip_on": False, "zorder": 3}
-    return ax.plot(values, np.zeros_like(values), "^", label="Judgements", **style)
+    return ax.plot(_on_axis(ax, values), np.zeros_like(values), "^", label="Judgements", **style)
+
+
+def _on_axis(ax: Axes, values: Floats) -> Floats:
+    """A logarithmic axis shows 0 at its left end."""
+    return np.maximum(values, ax.get_xlim()[0]) if ax.get_xscale() == "log" else values
 
 
 def stated(judgements: Judgements) -> tuple[Floats, Floats]:

@@ -1,24 +1,79 @@
 """Axis limits and points that suit heavy tails, sharp peaks and infinite densities."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from jelicit._core.arrays import Floats
+from jelicit.plots._canvas import log_scale
 
 LANDMARKS = np.concatenate([[0.001, 0.005], np.linspace(0.025, 0.975, 39), [0.995, 0.999]])
-_Q10, _Q25, _Q50, _Q75, _Q90 = (
-    int(abs(LANDMARKS - p).argmin()) for p in (0.1, 0.25, 0.5, 0.75, 0.9)
+_Q05, _Q10, _Q25, _Q50, _Q75, _Q90, _Q95 = (
+    int(abs(LANDMARKS - p).argmin()) for p in (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 )
 # A range ends at the last landmark, or at these multiples of the way to a decile or a quartile.
 _REACH = np.array([1.0, 2.6, 8.0])
 
 
-def span(
-    landmarks: Floats, values: Any = (), lower: float = -np.inf, upper: float = np.inf
-) -> tuple[float, float]:
-    """A range that holds `values` and the bulk of distributions with these `LANDMARKS`."""
+class Scale:
+    """An axis for `values` and the bulk of distributions with these `LANDMARKS`.
+
+    It is logarithmic if they span orders of magnitude, and a density is then one per decade.
+    """
+
+    def __init__(
+        self, landmarks: Floats, values: Any, lower: float, upper: float, deciding: Any = ...
+    ) -> None:
+        self.is_log = spans_decades(
+            *np.moveaxis(landmarks[deciding][..., [_Q05, _Q50, _Q95]], -1, 0)
+        )
+        if self.is_log:
+            points = np.append(landmarks[deciding][..., [_Q10, _Q95]], values)
+            low, high = np.log10(points[points > 0].min()), np.log10(np.nanmax(points))
+            margin = max(0.1 * (high - low), 0.5)
+            self.limits = max(10 ** (low - margin), lower), min(10 ** (high + margin), upper)
+        else:
+            self.limits = _span(landmarks, values, lower, upper)
+        self.label = "Density per decade" if self.is_log else "Density"
+        self._tops: list[float] = []
+
+    def along(self, x: Any) -> Floats:
+        """Places on the axis."""
+        return np.log10(np.maximum(x, self.limits[0])) if self.is_log else np.asarray(x)
+
+    def _at(self, places: Floats) -> Floats:
+        return 10**places if self.is_log else places
+
+    def points(self, landmarks: Floats) -> Floats:
+        return self._at(_points_for(self.along(landmarks), *self.along(self.limits)))
+
+    def density(self, landmarks: Floats, x: Floats, cdf: Floats) -> tuple[Floats, Floats]:
+        """The mean density between points. It is finite, and needs no closed form."""
+        places, bulk = self.along(x), np.ptp(self.along(landmarks[[_Q25, _Q75]]))
+        density = np.maximum(np.diff(cdf), 0) / np.diff(places)
+        self._tops.append(min(float(np.nanmax(density)), 2 / max(float(bulk), 1e-300)))
+        return self._at((places[1:] + places[:-1]) / 2), density
+
+    @property
+    def top(self) -> float:
+        """A height for the densities so far that cuts off spikes, lest they flatten all."""
+        crowded = 4 * float(np.median(self._tops)) if len(self._tops) > 8 else np.inf
+        return 1.08 * min(max(self._tops), crowded, 100 / np.ptp(self.along(self.limits))) or 1.0
+
+    def apply(self, ax: Axes) -> None:
+        if self.is_log:
+            log_scale(ax, "x", *self.limits)
+        ax.set_xlim(self.limits)
+
+
+def spans_decades(low: Floats, median: Floats, high: Floats) -> bool:
+    """Whether these 90% intervals are positive, and a linear axis would crush some of them."""
+    least, most = np.nanmin(low), np.nanmax(high)
+    return bool(least > 0 and most >= max(100 * least, 20 * np.nanmin(median)))
+
+
+def _span(landmarks: Floats, values: Any, lower: float, upper: float) -> tuple[float, float]:
     median = landmarks[..., [_Q50]]
     stretch = np.abs(landmarks - median)
     below = (stretch[..., [0, _Q10, _Q25]] * _REACH).min(axis=-1, keepdims=True)
@@ -30,25 +85,9 @@ def span(
     return float(max(low - margin, lower)), float(min(high + margin, upper))
 
 
-def points_for(landmarks: Floats, limits: tuple[float, float]) -> Floats:
-    """Even points across `limits`, and more wherever one distribution's mass is concentrated."""
-    low, high = limits
+def _points_for(landmarks: Floats, low: float, high: float) -> Floats:
+    """Even points, and more wherever one distribution's mass is concentrated."""
     fine = np.interp(np.arange(0, len(LANDMARKS) - 1, 0.25), range(len(LANDMARKS)), landmarks)
     inside = fine[(fine > low) & (fine < high)]
     shares = np.concatenate([np.linspace(0, 1, 241), (inside - low) / (high - low)])
     return np.unique(low + (high - low) * shares.round(5))
-
-
-def cell_density(x: Floats, cdf: Floats) -> tuple[Floats, Floats]:
-    """The mean density between points. It is finite, and needs no closed form."""
-    return (x[1:] + x[:-1]) / 2, np.maximum(np.diff(cdf), 0) / np.diff(x)
-
-
-def density_top(curves: Iterable[tuple[Floats, Floats]], limits: tuple[float, float]) -> float:
-    """A height for (landmarks, density) pairs that cuts off spikes, lest they flatten all."""
-    tops = [
-        min(float(np.nanmax(density)), 2 / max(float(marks[_Q75] - marks[_Q25]), 1e-300))
-        for marks, density in curves
-    ]
-    crowded = 4 * float(np.median(tops)) if len(tops) > 8 else np.inf
-    return 1.08 * min(max(tops), crowded, 100 / (limits[1] - limits[0])) or 1.0

@@ -11,7 +11,7 @@ from jelicit._core.text import counted, listed
 from jelicit._workflow import findings
 from jelicit._workflow.batches import SetFits
 from jelicit._workflow.panels import Member, Pool, SetSurvey
-from jelicit.dirichlet import Dirichlet, DirichletFit, GeneralisedFit, Prior
+from jelicit.dirichlet import DirichletFit, GeneralisedFit, Prior, TiltedFit
 from jelicit.plots.limits import MAX_CATEGORY_PANELS
 from jelicit.report import _blocks
 from jelicit.report._blocks import DETAILED_UP_TO, IN_FULL_UP_TO, MAX_ROWS, Block, Cell, Tone
@@ -27,7 +27,7 @@ def page_of(
     result: Prior | SetSurvey, percent: bool = False, source: Mapping[str, Any] | None = None
 ) -> Page:
     """The verdicts, then each panel, then each expert, those in most trouble first."""
-    if not isinstance(result, SetSurvey | DirichletFit | GeneralisedFit):
+    if not isinstance(result, SetSurvey | DirichletFit | GeneralisedFit | TiltedFit):
         return prior_page(result, percent)
     survey = result if isinstance(result, SetSurvey) else SetSurvey.of(result, percent)
     members, fitted, source = survey.members, survey.fitted, source or {}
@@ -49,12 +49,14 @@ def page_of(
             for m in fitted
             if id(m) in drawn
         ]
+        is_tilted = any(member.batch.tilted for member in fitted)
         body = [
             _blocks.section(
                 "Verdicts",
                 _blocks.table(map(_verdict_cells, members[:MAX_ROWS]), total=len(members)),
             ),
-            *drawn_panels(survey, "Dirichlet", _panel),
+            _blocks.section("Conflicts", *findings.conflicts(survey)[:MAX_ROWS]),
+            *drawn_panels(survey, "tilted Dirichlet" if is_tilted else "Dirichlet", _panel),
             _blocks.section(
                 "Each set", left_out(len(fitted), "sets, the worst verdicts first,"), *each
             ),
@@ -77,7 +79,7 @@ def _verdict_cells(member: Member[SetFits]) -> dict[str, Any]:
 def _panel(members: list[Member[SetFits]], pool: Pool | None, caption: str) -> Iterator[Block]:
     fits, percent = members[0].batch.fit, all(member.percent for member in members)
     rows, names = [member.index for member in members], [member.expert for member in members]
-    panel = Dirichlet(fits.concentration[rows], fits.categories, names)
+    panel = members[0].batch.priors(rows, names)
     # Each figure must fit on a printed page.
     step = MAX_CATEGORY_PANELS if len(rows) <= 3 else 4 * max(1, 8 // int(1.9 + 0.15 * len(rows)))
     options = {"pool": pool and pool.prior, "percent": percent, "caption": caption}
@@ -101,6 +103,7 @@ def _judgements(fitted: Sequence[Member[SetFits]]) -> Iterator[dict[str, Any]]:
 def _settings(member: Member[SetFits]) -> dict[str, Any]:
     fits, simulated = member.batch.fit, np.max(getattr(member.batch.test, "simulations", 0))
     return {
+        "Loss": fits.marginals.loss,
         "Rule for n": fits.rule,
         "Means scaled to sum to 1": np.allclose(fits.adjusted_mean[fits.ok].sum(-1), 1, rtol=1e-9),
         "Imprecision": np.unique(fits.evidence.imprecision)[:20],

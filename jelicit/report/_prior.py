@@ -3,7 +3,7 @@
 import numpy as np
 
 from jelicit import plots
-from jelicit._core.text import listed
+from jelicit._core.text import listed_apart
 from jelicit._workflow.batches import SetFits
 from jelicit._workflow.findings import category_rows, mean_sum_line, stated_cells, turn_rows
 from jelicit._workflow.panels import Member
@@ -33,25 +33,29 @@ def fit_blocks(member: Member[SetFits], in_full: bool) -> list[Block]:
     batch, percent = member.batch, member.percent
     fit = batch.fit.at(member.index)
     wider = batch.wider.at(member.index) if batch.wider and batch.wider.ok[member.index] else None
+    tilted = (
+        batch.tilted.at(member.index) if batch.tilted and batch.tilted.ok[member.index] else None
+    )
     scale, unit = (100, " (%)") if percent else (1, "")
-    feedback, judgements = fit.feedback(), fit.marginals.judgements
-    general = wider.quantile(judgements.probs) if wider else None
+    judgements = fit.marginals.judgements
+    priors = {"Own beta": fit.marginals, "Dirichlet": fit, "Generalised": wider, "Tilted": tilted}
+    columns = {name: one.quantile(judgements.probs) for name, one in priors.items() if one}
     quantiles = [
         {"Category": category, **stated_cells(judgements[index], scale)}
-        | {"Own beta": listed(scale * feedback.loc[category]["marginal"], 3)}
-        | {"Dirichlet": listed(scale * feedback.loc[category]["implied"], 3)}
-        | {"Generalised": None if general is None else listed(scale * general[index], 3)}
+        | {name: listed_apart(scale * column[index], 3) for name, column in columns.items()}
         for index, category in enumerate(fit.categories)
     ]
     caption = "How far the Dirichlet's SDs lie from the elicited ones, for each n."
     return [
-        *marginal_figures(wider or fit, percent),
+        *marginal_figures(tilted or wider or fit, percent),
         figure(plots.criterion, fit, caption=caption) if in_full else None,
-        _ternary(fit, percent) if in_full else None,
+        _ternary(tilted or fit, percent) if in_full else None,
         table(category_rows(fit, percent), f"The Dirichlet. {mean_sum_line(fit)}"),
         table(quantiles, f"Quantiles{unit} to put back to the expert.", shared=SHARED),
         wider and table(turn_rows(wider), "The generalised Dirichlet, in the order of its turns."),
+        tilted and table(category_rows(tilted, percent), "The tilted Dirichlet."),
         *(["The Dirichlet in Stan and PyMC:", export_lines(fit)] if in_full else []),
+        *(["The tilted Dirichlet:", export_lines(tilted)] if in_full and tilted else []),
     ]
 
 

@@ -44,7 +44,7 @@ def page_of(
     if len(fitted) == 1:
         fit, row = _chosen(fitted[0]), findings.chosen_row(fitted[0])
         finding = [f"The fitted {fit.family} has {findings.centre_words(fit)}."]
-        finding.append(f"Parameters: {row['Parameters']}.")
+        finding.append(f"{_described(fit, row)}.")
         body = [*each, *panels]
     else:
         counts = findings.tally(member.batch.families[member.index] for member in fitted)
@@ -60,8 +60,12 @@ def page_of(
         finding.append(f"Not fitted: {counted(failures, 'answer')}; the reasons are below.")
 
     tried, fits = [m for m in survey.members if m.batch is not None], fitted[0].batch.fit
-    inputs = table(map(_judgements, tried[:MAX_ROWS]), figures=10, total=len(tried), shared=SHARED)
-    settings = {"Families": list(fits), "Degrees of freedom of t": fits.fits[0].df}
+    inputs = table(map(_judgements, tried[:MAX_ROWS]), figures=12, total=len(tried), shared=SHARED)
+    settings = {
+        "Loss": fits.fits[0].loss,
+        "Families": list(fits),
+        "Degrees of freedom of t": fits.fits[0].df,
+    }
     body += closing(survey, inputs, source, settings)
     return Page(title, finding, body, "warn" if survey.reasons else "", source.get("File", ""))
 
@@ -70,13 +74,20 @@ def _chosen(member: Member[QuantityFits]) -> FamilyFit:
     return member.batch.fit[member.batch.families[member.index]].at(member.index)
 
 
+def _described(fit: FamilyFit, row: Mapping[str, Any]) -> str:
+    if fit.family == "quantile":
+        return "It is a smooth curve through every judgement"
+    return f"Parameters: {row['Parameters']}" + ", cut to the limits" * bool(row["Mass cut"])
+
+
 def _axis(member: Member[QuantityFits], label: str) -> str:
     return (member.question.quantity or member.question.set or label) + " (%)" * member.percent
 
 
 def _details(member: Member[QuantityFits], label: str, in_full: bool) -> list[Block]:
     fit, label, row = _chosen(member), _axis(member, label), findings.chosen_row(member)
-    caption = f"The {fit.family} fit: {row['Parameters']}. Its sum of squares is {fit.ssq:.2g}."
+    caption = f"The {fit.family} fit. {_described(fit, row)}. "
+    caption += f"Its sum of squares is {round(fit.ssq, 12):.2g}."
     blocks = [fit.notes, figure(plots.density, fit, label=label, caption=caption)]
     if not in_full:
         return blocks

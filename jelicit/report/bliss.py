@@ -132,7 +132,7 @@ def _convergence(post: BlissPosterior) -> list[Block]:
 
 def _inputs(post: BlissPosterior) -> dict[str, Any]:
     grids = {
-        f"Grid of {name}": f"{len(beta.grid):,} points, {beta.grid[0]:g} to {beta.grid[-1]:g}"
+        f"Grid of {name}": f"{len(beta.grid):,} points, {beta.grid[0]:.12g} to {beta.grid[-1]:.12g}"
         for name, beta in post.coefficients.items()
     }
     return {

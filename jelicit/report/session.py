@@ -6,8 +6,8 @@ from typing import Any
 from markupsafe import Markup
 
 from jelicit import plots
-from jelicit._core.text import counted
-from jelicit._workflow.findings import mean_sum_line, verdict_line
+from jelicit._core.text import counted, listed, listed_apart
+from jelicit._workflow.findings import judgement_on, mean_sum_line
 from jelicit.dirichlet import DirichletFit
 from jelicit.plots.session import draw_betas, draw_curve, draw_recorded_prior
 from jelicit.report._blocks import Block, Cell, Tone, facts, section, table
@@ -30,7 +30,8 @@ def page_of(record: Session | PseudoDataSession) -> Page:
     finding, body, tone = parts
     first, last = (record.entries[end].time.replace("T", " ") for end in (0, -1))
     about = {name.capitalize(): text for name, text in context.items() if name != "title"}
-    opening = section("Context and training", facts(about | {"Began": first, "Last entry": last}))
+    about |= {"Loss": getattr(record, "loss", None), "Began": first, "Last entry": last}
+    opening = section("Context and training", facts(about))
     history = section("The record", render("session.html", entries=record.entries))
     title = context["title"] or "An elicitation"
     subtitle = f"A recorded elicitation of {record.subject}"
@@ -46,7 +47,7 @@ def _proportions(session: Session) -> tuple[list[Block], list[Block], Tone]:
         judged = fit if proposal is None else proposal.fit
         if proposal and conclusion:
             finding.append(f"{prior_name(proposal.numbers)}, for {', '.join(fit.categories)}.")
-        finding.append(verdict_line(judged.verdict, judged.explanation))
+        finding.append(judgement_on(judged))
         chosen = getattr(judged, "dirichlet", judged)
         rules = {RULE_NAMES[rule].capitalize(): n for rule, n in chosen.n_by_rule.items()}
         drawing = figure(plots.criterion, chosen, caption="√F(n), with the n of each rule.")
@@ -98,8 +99,8 @@ def comparison(rows: Iterable[Mapping[str, Any]]) -> Markup:
         {
             "Category": category,
             "Chance of less": ", ".join(f"{row['prob']:.0%}" for row in own),
-            "Elicited": ", ".join(f"{row['elicited']:.6g}" for row in own),
-            "Fitted": ", ".join(f"{row['fitted']:.3g}" for row in own),
+            "Elicited": listed((row["elicited"] for row in own), 12),
+            "Fitted": listed_apart((row["fitted"] for row in own), 3),
         }
         for category, own in by_category.items()
     )

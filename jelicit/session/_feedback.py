@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jelicit._core.arrays import Floats
-from jelicit.dirichlet import DirichletFit, GeneralisedFit
+from jelicit.dirichlet import DirichletFit, GeneralisedFit, TiltedFit
 from jelicit.session.answers import POINT_NAMES, Answer
 from jelicit.univariate import BetaFit, fit_beta
 
@@ -22,7 +22,7 @@ class Feedback:
 
     Attributes
     ----------
-    fit : BetaFit, DirichletFit or GeneralisedFit
+    fit : BetaFit, DirichletFit, GeneralisedFit or TiltedFit
     words : tuple of str
         Sentences to read out.
     rows : tuple of dict
@@ -44,7 +44,7 @@ class Feedback:
         return "\n".join(self.words)
 
 
-def preview(answer: Answer, category: str = "the proportion") -> Feedback:
+def preview(answer: Answer, category: str = "the proportion", loss: str = "tails") -> Feedback:
     """The beta for an answer, and its feedback. Nothing is recorded.
 
     Examples
@@ -52,7 +52,7 @@ def preview(answer: Answer, category: str = "the proportion") -> Feedback:
     >>> print(preview(Answer.of(quartiles=[0.50, 0.55, 0.60]), "Good").words[0])
     There is a 1 in 10 chance that Good is below 0.45, and the same that it is above 0.64.
     """
-    fit = fit_beta(answer.judgements)
+    fit = fit_beta(answer.judgements, loss=loss)
     low, median, high = fit.quantile([_TAILS[0], 0.5, _TAILS[1]]).tolist()
     rows = tuple(_rows(category, fit, fit.quantile))
     below, middle, above = (proportion(value, high - low) for value in (low, median, high))
@@ -70,17 +70,18 @@ def preview(answer: Answer, category: str = "the proportion") -> Feedback:
     return Feedback(fit, tuple(words), rows, numbers)
 
 
-def joint_feedback(fit: DirichletFit | GeneralisedFit) -> Feedback:
+def joint_feedback(fit: DirichletFit | GeneralisedFit | TiltedFit) -> Feedback:
     """Step V: what a prior for the whole set implies for each category."""
-    if isinstance(fit, DirichletFit):
-        table = fit.feedback(_TAILS)["implied"], fit.feedback()["implied"]
-        numbers = {"n": float(fit.n), "concentration": fit.concentration.tolist()}
+    if isinstance(fit, TiltedFit):
+        numbers = {"mean": fit.mean.tolist(), "simulated": True}
     else:
-        table = fit.feedback(_TAILS)["generalised"], fit.feedback()["generalised"]
-        numbers = {name: getattr(fit, name).tolist() for name in ("alpha", "beta")}
+        numbers = {"verdict": fit.verdict, "p_value": float(fit.p_value)}
+    if isinstance(fit, DirichletFit):
+        numbers |= {"n": float(fit.n), "concentration": fit.concentration.tolist()}
+    elif isinstance(fit, GeneralisedFit):
+        numbers |= {name: getattr(fit, name).tolist() for name in ("alpha", "beta")}
         numbers["order"] = [fit.categories[position] for position in fit.order]
-    tails = table[0].to_numpy().reshape(-1, 2).tolist()
-    implied = dict(table[1].items())
+    tails, implied = fit.quantile(_TAILS).tolist(), dict(fit.feedback().iloc[:, -1].items())
     words, rows = [], []
     for index, category in enumerate(fit.categories):
         own = fit.marginals.at(index)
@@ -93,8 +94,7 @@ def joint_feedback(fit: DirichletFit | GeneralisedFit) -> Feedback:
         ratio = (high - low) / max(before[1] - before[0], 1e-300)
         sure = "less sure than" if ratio > 1.05 else "surer than" if ratio < 0.95 else "as sure as"
         words.append(f"{category}: 8 chances in 10 from {now}, {sure} before ({then}).")
-    numbers |= {"percentiles": tails, "verdict": fit.verdict, "p_value": float(fit.p_value)}
-    return Feedback(fit, tuple(words), tuple(rows), numbers)
+    return Feedback(fit, tuple(words), tuple(rows), numbers | {"percentiles": tails})
 
 
 def proportion(value: float, spread: float = 1.0) -> str:
@@ -128,10 +128,9 @@ def _worst_gap(answer: Answer, fit: BetaFit, spread: float) -> str:
     if answer.method in POINT_NAMES:
         moved = proportion(float(fit.quantile(probs[worst])), spread)
         name = POINT_NAMES[answer.method][worst]
-        return (
-            f"The fit differs most at the {name}, which it moves from {values[worst]:g} to {moved}."
-        )
+        stated = f"{values[worst]:.12g}"
+        return f"The fit differs most at the {name}, which it moves from {stated} to {moved}."
     return (
-        f"The fit differs most at {values[worst]:g}: it gives a {fitted[worst]:.0%} chance of "
+        f"The fit differs most at {values[worst]:.12g}: it gives a {fitted[worst]:.0%} chance of "
         f"less, against the {probs[worst]:.0%} stated."
     )

@@ -13,7 +13,7 @@ from jelicit._core.errors import JelicitError
 from jelicit._core.forward import Forward
 from jelicit._core.storage import StrPath
 from jelicit._judgements.imprecision import as_imprecision
-from jelicit.dirichlet import DirichletFit, GeneralisedFit
+from jelicit.dirichlet import DirichletFit, GeneralisedFit, TiltedFit
 from jelicit.session import _rules
 from jelicit.session._feedback import Feedback
 from jelicit.session._rules import CONCLUSIONS, Marginal, Outcome, Stage, State
@@ -33,6 +33,8 @@ class Session(Record[State]):
         A new file, to which every step is saved. `jelicit.load` opens it again.
     imprecision : float
         As for `fit_dirichlet`. It is fixed here, before any verdict is seen.
+    loss : {"tails", "shelf"}
+        As for `fit_beta`. The record keeps it.
     **context : str
         Step I: the `title`, `expert`, `facilitator`, `purpose` and `training`.
 
@@ -53,7 +55,8 @@ class Session(Record[State]):
     categories = Forward[tuple[str, ...]]("_state.categories", "Their names.")
     stage = Forward[Stage](
         "_state.stage",
-        'One of "marginals", "review", "compromise", "feedback", "generalised" and "concluded".',
+        'One of "marginals", "review", "compromise", "feedback", "generalised", "tilted" and '
+        '"concluded".',
     )
     fit = Forward[DirichletFit | None](
         "_state.fit",
@@ -64,8 +67,11 @@ class Session(Record[State]):
         "The feedback on the prior that awaits a response, or that was concluded on.",
     )
     can_generalise = Forward[bool]("_state.can_generalise", "Whether `generalise` is allowed now.")
+    can_tilt = Forward[bool]("_state.can_tilt", "Whether `tilt` is allowed now.")
+    loss = Forward[str]("_state.loss", "What every fit of this record minimises.")
     outcome = Forward[Outcome | None](
-        "_state.outcome", 'Once concluded, "accepted", "conservative", "generalised" or "none".'
+        "_state.outcome",
+        'Once concluded, "accepted", "conservative", "generalised", "tilted" or "none".',
     )
 
     def __init__(
@@ -74,12 +80,13 @@ class Session(Record[State]):
         path: StrPath | None = None,
         *,
         imprecision: float = 0.05,
+        loss: str = "tails",
         **context: str,
     ) -> None:
         self._begin(None)
         names = _rules.checked_categories(_listed(categories))
-        spread = as_imprecision(imprecision, ())
-        self._take("start", categories=names, imprecision=spread, context=as_context(context))
+        method = {"imprecision": as_imprecision(imprecision, ()), "loss": loss}
+        self._take("start", categories=names, **method, context=as_context(context))
         if path is not None:
             self.save(Path(path))
 
@@ -96,6 +103,7 @@ class Session(Record[State]):
             "compromise": "choosing n",
             "feedback": "awaiting a response",
             "generalised": "awaiting a response",
+            "tilted": "awaiting a response",
             "concluded": CONCLUSIONS[state.outcome or "none"],
         }[state.stage]
 
@@ -115,7 +123,7 @@ class Session(Record[State]):
         return self.outcome and CONCLUSIONS[self.outcome]
 
     @property
-    def prior(self) -> DirichletFit | GeneralisedFit:
+    def prior(self) -> DirichletFit | GeneralisedFit | TiltedFit:
         """The prior that the elicitation concluded on. It raises if there is none."""
         if self.outcome is None or self.proposal is None:
             raise JelicitError(f"There is no prior ({self.status}); see `stage` and `conclusion`.")
@@ -188,6 +196,16 @@ class Session(Record[State]):
     def generalise(self, order: Sequence[str] | None = None, *, rationale: str = "") -> Feedback:
         """Offer the generalised Dirichlet, in place of an n or after the last has been refused."""
         self._step("generalise", rationale, order=None if order is None else _listed(order))
+        assert self.proposal is not None
+        return self.proposal
+
+    def tilt(self, *, rationale: str = "") -> Feedback:
+        """Offer the tilted Dirichlet, which has the stated quantiles, in place of an n or a review.
+
+        If the judgements conflict, it raises an error that names them, and records nothing.
+        """
+        found = self._state.fit_to_tilt().tilted()
+        self._step("tilt", rationale, **{name: getattr(found, name) for name in _rules.TILT})
         assert self.proposal is not None
         return self.proposal
 

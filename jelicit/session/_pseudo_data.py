@@ -18,6 +18,7 @@ from jelicit._core.arrays import Floats, as_floats
 from jelicit._core.errors import JelicitError
 from jelicit._core.forward import Forward
 from jelicit._core.storage import StrPath
+from jelicit._core.text import beside
 from jelicit._numerics.grids import check_grid
 from jelicit.bliss import BlissPosterior, PseudoData, Statistics, elicited_prior
 from jelicit.bliss.experts import rows_of
@@ -258,7 +259,7 @@ def _prior_words(prior: BlissPosterior) -> list[str]:
     signs = 1 * (positive > 0.5) - (prior.support_probability - positive > 0.5)
     for sign, run in groupby(zip(signs, prior.grid, strict=True), key=lambda point: point[0]):
         if sign:
-            ends = [f"{t:.4g}" for _, t in run]
+            ends = [beside(t, np.diff(prior.grid).min()) for _, t in run]
             where = f"From {ends[0]} to {ends[-1]}" if len(ends) > 1 else f"At {ends[0]}"
             effect = "raises" if sign > 0 else "lowers"
             words.append(f"{where}, a higher curve probably {effect} the outcome.")

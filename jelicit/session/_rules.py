@@ -5,23 +5,38 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from jelicit._core.errors import JelicitError
 from jelicit._judgements.imprecision import as_imprecision
 from jelicit._judgements.judgements import as_categories
-from jelicit.dirichlet import DirichletFit, dirichlet_from_betas
+from jelicit._judgements.screen import Loss
+from jelicit.dirichlet import DirichletFit, TiltedFit, dirichlet_from_betas
+from jelicit.dirichlet._tilted import MAX_TILTED_CATEGORIES
 from jelicit.session._feedback import Feedback, joint_feedback, preview
 from jelicit.session.answers import Answer, stacked
 from jelicit.session.entries import Details, Finding, as_name
 from jelicit.univariate import fit_beta
 
-Stage = Literal["marginals", "review", "compromise", "feedback", "generalised", "concluded"]
-Outcome = Literal["accepted", "conservative", "generalised", "none"]
+Stage = Literal[
+    "marginals", "review", "compromise", "feedback", "generalised", "tilted", "concluded"
+]
+Outcome = Literal["accepted", "conservative", "generalised", "tilted", "none"]
+# The record holds these, so that opening it never depends on a search.
+TILT = ("concentration", "values", "widths", "heights", "worst_miss", "eased")
 
 CONCLUSIONS: dict[Outcome, str] = {
     "accepted": "the expert accepts the Dirichlet",
     "conservative": "the conservative Dirichlet is used",
     "generalised": "the expert accepts the generalised Dirichlet",
+    "tilted": "the expert accepts the tilted Dirichlet",
     "none": "no Dirichlet is adequate",
+}
+# The stages at which a prior awaits a response, and the outcome of accepting it.
+_PROPOSALS: dict[Stage, Outcome] = {
+    "feedback": "accepted",
+    "generalised": "generalised",
+    "tilted": "tilted",
 }
 _NEXT: dict[Stage, str] = {
     "marginals": "judge each category, and record the response to its beta",
@@ -29,6 +44,7 @@ _NEXT: dict[Stage, str] = {
     "compromise": "choose n",
     "feedback": "record the response to the Dirichlet: accept, revise or insist",
     "generalised": "record the response to the generalised Dirichlet: accept, revise or insist",
+    "tilted": "record the response to the tilted Dirichlet: accept, revise or insist",
     "concluded": "the elicitation is over; undo its last step to go on",
 }
 
@@ -47,6 +63,7 @@ class State:
 
     categories: tuple[str, ...]
     imprecision: float
+    loss: str
     stage: Stage = "marginals"
     marginals: Mapping[str, Marginal] = field(default_factory=dict)
     fit: DirichletFit | None = None
@@ -73,12 +90,24 @@ class State:
         """Steps III and IV, from the very betas that the expert accepted."""
         answers = [self.marginals[name].answer for name in self.categories]
         options = {"categories": self.categories, "imprecision": self.imprecision}
-        return dirichlet_from_betas(fit_beta(stacked(answers)), None, n, adjust_means, **options)
+        betas = fit_beta(stacked(answers), loss=self.loss)
+        return dirichlet_from_betas(betas, None, n, adjust_means, **options)
 
     @property
     def can_generalise(self) -> bool:
         waiting = self.stage == "compromise" or self.outcome == "none"
         return waiting and self.fit is not None and self.fit.verdict != "review"
+
+    @property
+    def can_tilt(self) -> bool:
+        waiting = self.stage in ("review", "compromise") or self.outcome == "none"
+        return waiting and self.fit is not None and len(self.categories) <= MAX_TILTED_CATEGORIES
+
+    def fit_to_tilt(self) -> DirichletFit:
+        if self.outcome != "none" or self.fit is None:
+            self.require("offer the tilted Dirichlet", "review", "compromise")
+        assert self.fit is not None
+        return self.fit
 
 
 Transition = tuple[State, list[Finding]]
@@ -93,7 +122,8 @@ def checked_categories(categories: Sequence[str]) -> tuple[str, ...]:
 def start(details: Details) -> Transition:
     """Step I."""
     imprecision = float(as_imprecision(details["imprecision"], ()))
-    return State(checked_categories(details["categories"]), imprecision), []
+    loss = Loss(details.get("loss", "shelf"))  # a record of version 1 names none
+    return State(checked_categories(details["categories"]), imprecision, loss.value), []
 
 
 def _judge(state: State, details: Details) -> Transition:
@@ -102,7 +132,7 @@ def _judge(state: State, details: Details) -> Transition:
         raise JelicitError(f"{category} has been judged; record that the expert revises it first.")
     state.require("judge a category", "marginals")
     answer = Answer(details["method"], details["values"], details["amounts"])
-    feedback = preview(answer, category)
+    feedback = preview(answer, category, state.loss)
     marginals = {**state.marginals, category: Marginal(answer, feedback, "shown")}
     return replace(state, marginals=marginals), [("feedback", feedback.details("marginal"))]
 
@@ -116,10 +146,12 @@ def _respond(state: State, details: Details) -> Transition:
         return _respond_to_beta(state, accepts, *categories)
     if state.stage == "review" and not accepts:
         return _conclude(state, "none")
-    state.require(f"{response} for the whole set", "feedback", "generalised")
+    state.require(f"{response} for the whole set", *_PROPOSALS)
     assert state.proposal is not None
     if accepts:
-        return _conclude(state, "accepted" if state.stage == "feedback" else "generalised")
+        return _conclude(state, _PROPOSALS[state.stage])
+    if state.stage == "tilted" and state.fit and (state.refused or state.fit.verdict == "review"):
+        return _conclude(state, "none")
     if state.stage == "generalised" and state.refused:
         return _conclude(state, "none")
     refused = (*state.refused, state.proposal.fit) if state.stage == "feedback" else ()
@@ -127,14 +159,14 @@ def _respond(state: State, details: Details) -> Transition:
 
 
 def _revise(state: State, categories: Sequence[str]) -> Transition:
-    state.require("revise", "marginals", "review", "compromise", "feedback", "generalised")
+    state.require("revise", "marginals", "review", "compromise", *_PROPOSALS)
     if not categories:
         raise JelicitError("No category is named; say which judgements the expert revises.")
     for category in categories:
         if state.standing(category) not in ("shown", "accepted"):
             raise JelicitError(f"{category} awaits a judgement, so there is none to revise.")
     marginals = state.with_standing("revising", *categories).marginals
-    return State(state.categories, state.imprecision, marginals=marginals), []
+    return State(state.categories, state.imprecision, state.loss, marginals=marginals), []
 
 
 def _respond_to_beta(state: State, accepts: bool, category: str) -> Transition:
@@ -173,6 +205,18 @@ def _generalise(state: State, details: Details) -> Transition:
     return _propose(replace(state, proposal=proposal, outcome=None), "generalised", "generalised")
 
 
+def _tilt(state: State, details: Details) -> Transition:
+    fit = state.fit_to_tilt()
+    found = {name: np.array(details[name])[()] for name in TILT}
+    conflicts = np.zeros(fit.marginals.judgements.values.shape, bool)
+    tilted = TiltedFit(
+        fit.categories, None, **found, dirichlet=fit, conflicts=conflicts, status=fit.status
+    )
+    return _propose(
+        replace(state, proposal=joint_feedback(tilted), outcome=None), "tilted", "tilted"
+    )
+
+
 def _give_up(state: State, _: Details) -> Transition:
     state.require("give up the search for n", "compromise")
     if not state.refused:
@@ -198,5 +242,6 @@ STEPS: dict[str, Callable[[State, Details], Transition]] = {
     "response": _respond,
     "choice": _choose,
     "generalise": _generalise,
+    "tilt": _tilt,
     "give_up": _give_up,
 }

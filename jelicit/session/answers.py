@@ -85,12 +85,12 @@ class Answer:
 
     def __str__(self) -> str:
         if self.method in POINT_NAMES:
-            return f"{self.method} {', '.join(f'{value:g}' for value in self.values)}"
+            return f"{self.method} {', '.join(f'{value:.12g}' for value in self.values)}"
         if self.method == "quantiles":
             pairs = zip(self.values, self.amounts, strict=True)
-            return ", ".join(f"P(≤ {value:g}) = {prob:g}" for value, prob in pairs)
+            return ", ".join(f"P(≤ {value:.12g}) = {prob:g}" for value, prob in pairs)
         counts = " ".join(f"{count:g}" for count in self.amounts)
-        return f"chips {counts} in bins from {self.values[0]:g} to {self.values[-1]:g}"
+        return f"chips {counts} in bins from {self.values[0]:.12g} to {self.values[-1]:.12g}"
 
 
 def stacked(answers: Sequence[Answer]) -> Judgements:

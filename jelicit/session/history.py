@@ -48,6 +48,8 @@ def summarise(kind: str, details: Mapping[str, Any]) -> str:
             return f"Chose {n}{'' if d['adjust_means'] else ', with the means as fitted'}"
         case "generalise":
             return "Offered the generalised Dirichlet"
+        case "tilt":
+            return "Offered the tilted Dirichlet"
         case "give_up":
             return "Found no acceptable n"
         case "conclusion":
@@ -72,7 +74,9 @@ def _response(response: str, categories: str) -> str:
 
 
 def prior_name(d: Mapping[str, Any]) -> str:
-    """A Dirichlet or generalised Dirichlet, from the numbers of its feedback."""
+    """A prior, from the numbers of its feedback."""
+    if "mean" in d:
+        return f"Tilted Dirichlet, with means {listed(d['mean'], 3)}"
     if "concentration" in d:
         return f"Di({listed(d['concentration'])}), n = {d['n']:.5g}"
     turns = zip(d["order"], d["alpha"], d["beta"], strict=False)

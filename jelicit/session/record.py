@@ -16,7 +16,9 @@ from jelicit._core.errors import JelicitError
 from jelicit._core.storage import StrPath, check_writable, read_json, write_json
 from jelicit.session.entries import CONTEXT, Details, Entry, Finding, as_context, as_text
 
-FORMAT, VERSION = "jelicit record", 1
+FORMAT, VERSION = "jelicit record", 2
+# What follows from a finding's other numbers, by rules that a release may improve.
+_DERIVED = ("words", "verdict", "p_value", "n")
 S = TypeVar("S")
 
 
@@ -251,7 +253,8 @@ def _frozen(value: Any) -> Any:
 def _agree(recorded: Any, replayed: Any) -> bool:
     """Whether a finding holds what a replay gives, to within rounding and wording."""
     if isinstance(replayed, Mapping):
-        return all(_agree(recorded[name], replayed[name]) for name in replayed if name != "words")
+        checked = () if replayed.get("simulated") else replayed.keys() - _DERIVED
+        return all(_agree(recorded[name], replayed[name]) for name in checked)
     if isinstance(replayed, list | tuple):
         return len(recorded) == len(replayed) and all(map(_agree, recorded, replayed))
     if isinstance(replayed, float):

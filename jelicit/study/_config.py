@@ -72,15 +72,17 @@ def kind_of(name: str) -> Kind:
     return importlib.import_module(_KINDS[name]).KIND
 
 
-def read_design(source: Config, distortions: Distortions = None) -> Plan:
-    """Check everything that can be checked without computing."""
+def read_design(
+    source: Config, distortions: Distortions = None, usual: Values | None = None
+) -> Plan:
+    """Check everything that can be checked without computing. `usual` replaces some defaults."""
     if isinstance(source, Mapping):
-        return _design(source, distortions or {})
+        return _design(source, distortions or {}, usual or {})
     if not isinstance(source, str | os.PathLike):
         raise refusal("The configuration", source, "give the path of a TOML file, or a dict")
     given = _read_toml(Path(source))
     try:
-        return _design(given, distortions or {})
+        return _design(given, distortions or {}, usual or {})
     except JelicitError as error:
         raise JelicitError(f"{source}: {error}") from None
 
@@ -100,12 +102,12 @@ def _read_toml(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def _design(given: Values, functions: Mapping[str, Callable[..., Any]]) -> Plan:
+def _design(given: Values, functions: Mapping[str, Callable[..., Any]], usual: Values) -> Plan:
     own = _Study.model_fields
     config = checked(_Study, {key: given[key] for key in given if key in own})
     keep, kind = config.pop("keep_replicates"), kind_of(config["kind"])
     schema = _with_distortions(kind.settings, functions)
-    defaults = checked(schema, {})
+    defaults = {key: usual.get(key, value) for key, value in checked(schema, {}).items()}
     _schema.require_known(given, [*own, *defaults], f" in a {config['kind']} study")
     fixed = _settings(schema, {key: given[key] for key in given if key not in own})
     stated, factors = _factors(config.pop("factors"), schema, fixed)

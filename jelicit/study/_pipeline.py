@@ -13,9 +13,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jelicit._core.tracing import Numbers
-from jelicit._judgements.screen import Screened, screen
+from jelicit._judgements.screen import Loss, Screened, screen
 from jelicit.dirichlet import verdict_code
-from jelicit.dirichlet.cores import Reconciled, reconcile, search
+from jelicit.dirichlet.cores import Reconciled, choose, judge, reconcile, search
 from jelicit.study._distortions import Distortion, misjudge, normal_count, tidy
 from jelicit.univariate import fit_family
 
@@ -30,14 +30,14 @@ class Questions(NamedTuple):
     rounding: Numbers
     imprecision: Numbers
     level: Numbers
+    loss: Loss
 
 
 class Answered(NamedTuple):
-    """Each expert's judgements, what steps II to V make of them, and a verdict."""
+    """Each expert's judgements, and what steps II to IV make of them."""
 
     judgements: Screened
     found: Reconciled
-    verdict: Array
 
 
 def replicate_keys(seed: Array, stream: int, index: Array) -> Array:
@@ -82,13 +82,25 @@ def _members_keys(key: Array, panel: int, shared: Array) -> Array:
 
 def fit(questions: Questions, values: Array) -> Answered:
     """What `fit_dirichlet` does, for judgements of shape (experts, k, m)."""
-    judgements = screen(values, questions.probs, rounding=questions.rounding)
+    judgements = screen(values, questions.probs, rounding=questions.rounding, loss=questions.loss)
     shapes = fit_family("beta", judgements).params
-    found = reconcile(judgements, shapes, imprecision=questions.imprecision)
-    verdict = verdict_code(found.marginals.mean_sum, found.test.p_value, questions.level)
-    return Answered(judgements, found, verdict)
+    return Answered(judgements, reconcile(judgements, shapes, imprecision=questions.imprecision))
 
 
 def search_rule(rule: str, _: None, fits: Answered) -> Array | None:
     """The stage of a rule that fits all the judgements."""
     return search(rule, None, fits.judgements, fits.found)
+
+
+def verdicts(
+    rules: tuple[str, ...], questions: Questions, chunk: tuple[Answered, dict[str, Array]]
+) -> Array:
+    """On each rule's prior, shape (experts, rules); or, given no rules, on any Dirichlet."""
+    (judgements, found), searched = chunk
+
+    def p_value(concentration: Array) -> Array:
+        return judge(judgements, concentration, found, questions.imprecision, questions.level)[0]
+
+    priors = [choose(rule, found, searched.get(rule))[1] for rule in rules]
+    p_values = jax.lax.map(p_value, jnp.stack(priors)) if rules else found.misfit.test.p_value[None]
+    return verdict_code(found.marginals.mean_sum, p_values, questions.level).T

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import jax
 import numpy as np
@@ -13,15 +13,16 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from jelicit._core.arrays import Floats, Ints
 from jelicit._core.errors import JelicitError
+from jelicit._judgements.screen import Loss
 from jelicit._runtime.compile import Compiled
 from jelicit._runtime.devices import device
 from jelicit.dirichlet import RULES
 from jelicit.dirichlet.cores import SEARCHES, read_rule
 from jelicit.study._beliefs import belief_of
 from jelicit.study._parts import Job, Kind
-from jelicit.study._pipeline import Questions, fit, search_rule, simulate
+from jelicit.study._pipeline import Questions, fit, search_rule, simulate, verdicts
 from jelicit.study._schema import FLAG, FRACTION, Schema, Values, Whole, number, refusal, whole
-from jelicit.study._scores import Scoring, catalogue, score
+from jelicit.study._scores import VERDICT_RATES, Scoring, catalogue, score
 from jelicit.study._tally import tally
 from jelicit.study._truths import category_count, check_truth
 from jelicit.study.result import Score
@@ -54,6 +55,8 @@ class _Settings(Schema):
     rounding: float = number(0.0, 0, 0.5, FRACTION)
     shared: float = number(0.0, 0, 1)
     panel_size: Whole = whole(1, 1, 100)
+    loss: Literal["tails", "shelf"] = "tails"
+    verdict: Literal["prior", "family"] = "prior"
     imprecision: float = number(0.05, 1e-4, 0.5, FRACTION)
     level: float = number(0.05, 1e-6, 1 - 1e-6, FRACTION)
     interval: float = number(0.9, 1e-3, 1 - 1e-6, ", such as 0.9 for 90%")
@@ -139,13 +142,17 @@ def simulated_chunks(job: Job) -> Iterator[tuple[Ints, Array]]:
 def _compute(job: Job) -> Iterator[tuple[Floats, Floats | None]]:
     settings = job.settings
     reading = (settings["rounding"] or 1e-7, settings["imprecision"], settings["level"])
-    questions = Questions(*map(np.array, (settings["probs"], *reading)))
+    questions = Questions(
+        *map(np.array, (settings["probs"], *reading)), loss=Loss(settings["loss"])
+    )
     sizes = np.array([settings["interval"], settings["sample_size"]])
     scoring = Scoring(_seed(job), belief_of(settings["truth"]), *sizes)
+    judge = _stage(verdicts, job.rules if settings["verdict"] == "prior" else ())
     for index, judgements in simulated_chunks(job):
         fits = _stage(fit)(questions, judgements)
         searched = {x: _stage(search_rule, x)(None, fits) for x in SEARCHES if x in job.rules}
-        values = _stage(score, job.rules, job.scores)(scoring, (index, fits, searched))
+        codes = judge(questions, (fits, searched)) if VERDICT_RATES.keys() & job.scores else None
+        values = _stage(score, job.rules, job.scores)(scoring, (index, fits, searched, codes))
         tallies = np.asarray(_stage(_tally_each_device, job.baseline)(None, values))
         for place, own in enumerate(index.reshape(len(tallies), -1)):
             yield tallies[place], np.asarray(values)[place][..., own >= 0] if job.keep else None

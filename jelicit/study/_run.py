@@ -18,7 +18,7 @@ from jelicit._runtime.edges import in_float64
 from jelicit.study._config import Config, Distortions, Plan, kind_of, read_design
 from jelicit.study._parts import Job, Part, versions
 from jelicit.study._schema import refusal
-from jelicit.study._store import InMemory, OnDisk, is_rooted
+from jelicit.study._store import InMemory, OnDisk, implied_by, is_rooted
 from jelicit.study._tally import figures, merge
 from jelicit.study._workers import connected, on_cluster, on_threads
 from jelicit.study.result import Score, StudyResult
@@ -74,7 +74,7 @@ def run_study(
     >>> result.table("coverage")["opt"].round(1).tolist()
     [0.9, 0.6]
     """
-    design = read_design(config, distortions)
+    design = read_design(config, distortions, implied_by(out))
     if chunk_size is not None:
         chunk_size = as_count(chunk_size, "The chunk size", 1, MAX_CHUNK_SIZE)
     kind, replicates = kind_of(design.config["kind"]), design.config["replicates"]

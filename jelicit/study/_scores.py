@@ -20,7 +20,7 @@ from jelicit.study._beliefs import Belief, Sticks
 from jelicit.study._pipeline import DATA, Answered, replicate_keys, standard_normals
 from jelicit.study.result import Score
 
-_VERDICTS = {verdict.name.lower(): verdict for verdict in Verdict if verdict != Verdict.FAILED}
+VERDICT_RATES = {f"{x.name.lower()}_rate": x for x in Verdict if x != Verdict.FAILED}
 
 
 class Scoring(NamedTuple):
@@ -43,7 +43,9 @@ def catalogue(categories: int, conjugate: bool, interval: float) -> dict[str, Sc
         "posterior_rmse": Score("RMSE of the posterior means"),
         "posterior_kl": Score("KL divergence from the true posterior"),
         "posterior_coverage": Score("Coverage of the posterior's intervals", interval),
-        **{f"{name}_rate": Score(f"Share of verdicts: {name}", None) for name in _VERDICTS},
+        **{
+            n: Score(f"Share of verdicts: {x.name.lower()}", None) for n, x in VERDICT_RATES.items()
+        },
         "failure_rate": Score("Share of experts who could not be fitted"),
     }
     undefined = () if conjugate else ("hellinger", "posterior_kl")
@@ -54,13 +56,13 @@ def score(
     rules: tuple[str, ...],
     names: tuple[str, ...],
     scoring: Scoring,
-    chunk: tuple[Array, Answered, dict[str, Array]],
+    chunk: tuple[Array, Answered, dict[str, Array], Array | None],
 ) -> Array:
     """Values of shape (1, scores, rules, replicates), with squares for a root mean square.
 
     A panel is scored by the logarithmic pool of the members who could be fitted.
     """
-    index, fits, searched = chunk
+    index, fits, searched, verdicts = chunk
     belief = scoring.belief
 
     def by_member(array: Array) -> Array:
@@ -87,7 +89,6 @@ def score(
 
     error, log_error = d / n - belief.mean[:, None, None], jnp.log(n) - belief.log_n
     cross_entropy = total(log_gamma(d) - (d - 1) * belief.expected_logs[:, None, None])
-    verdicts = by_member(fits.verdict)[:, None]
     values = {
         "log_n_bias": log_error,
         "log_n_rmse": log_error**2,
@@ -98,8 +99,9 @@ def score(
         "posterior_rmse": total((after / n_after - proportions) ** 2) / len(d),
         "posterior_coverage": coverage(after, n_after),
     }
-    for name, code in _VERDICTS.items():
-        values[f"{name}_rate"] = total(1.0 * fitted * (verdicts == code)) / count
+    if verdicts is not None:
+        for name, code in VERDICT_RATES.items():
+            values[name] = total(1.0 * fitted * (by_member(verdicts.T) == code)) / count
     if isinstance(belief.joint, Sticks) and len(belief.joint.alpha) == 1:
         values |= _conjugate_scores(belief.joint, d, counts)
     values = {name: jnp.where(count > 0, value, jnp.nan) for name, value in values.items()}

@@ -99,6 +99,7 @@ def dirichlet_sensitivity(
     weights: ArrayLike | None = None,
     adjust_means: bool = True,
     imprecision: float = 0.05,
+    loss: str = "tails",
     simulations: int = 2000,
     seed: int | Array = 0,
 ) -> Sensitivity:
@@ -108,7 +109,7 @@ def dirichlet_sensitivity(
 
     Parameters
     ----------
-    values, probs, categories, n, weights, adjust_means
+    values, probs, categories, n, weights, adjust_means, loss
         As for `fit_dirichlet`, with values of shape (k, m).
     imprecision : float
         The SD of the expert's error in probability at the median, as for the verdict.
@@ -125,6 +126,7 @@ def dirichlet_sensitivity(
     simulations = as_count(simulations, "simulations", 0, MAX_SIMULATIONS)
     rng = np.random.default_rng(as_count(as_seed(seed), "seed"))
     options: dict[str, Any] = {"n": n, "adjust_means": adjust_means, "imprecision": imprecision}
+    options["loss"] = loss
     prior = fit_dirichlet(values, probs, categories, weights=weights, **options)
     if prior.shape:
         raise JelicitError(

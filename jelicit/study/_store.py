@@ -87,7 +87,7 @@ class OnDisk(InMemory):
         identity = design.config | {"distortions": functions}
         record = self._open(path, identity)
         self.part_size, self.versions = record["part_size"], record["versions"]
-        stamp = json.dumps([_decisive(identity), self.part_size, self.versions])
+        stamp = json.dumps([_decisive(record["config"]), self.part_size, self.versions])
         self._stamp = hashlib.sha256(stamp.encode()).hexdigest()[:32]
 
     def _open(self, path: StrPath, identity: dict[str, Any]) -> dict[str, Any]:
@@ -100,11 +100,9 @@ class OnDisk(InMemory):
             make_folder(path)
             record = {"config": identity, "versions": self.versions, "part_size": self.part_size}
             write_json(file, _RECORD, _VERSION, record)
-        record = read_json(file, _RECORD, _VERSION)
-        kinds = {"config": dict, "versions": dict, "part_size": int}
-        if not all(isinstance(record.get(k), kinds[k]) for k in kinds) or record["part_size"] < 1:
-            raise JelicitError(f"{file} is damaged; begin the study again in another folder.")
-        before, now = _decisive(record["config"]), _decisive(identity)
+        record = _read_record(file)
+        before = _decisive(record["config"] | output.implied(record["config"]))
+        now = _decisive(identity)
         if changed := [key for key in before | now if before.get(key) != now.get(key)]:
             raise JelicitError(
                 f"{path} holds a study with other {', '.join(changed)}; name another folder, or "
@@ -152,6 +150,21 @@ class OnDisk(InMemory):
 
     def _values(self, part: Part) -> Path:
         return self._path / output.REPLICATES_FOLDER / f"{part.name}.parquet"
+
+
+def implied_by(folder: StrPath | None) -> dict[str, str]:
+    """The defaults of the study that a folder holds, where they are not today's."""
+    if folder is None or not (file := Path(folder) / output.RECORD_FILE).is_file():
+        return {}
+    return output.implied(_read_record(file)["config"])
+
+
+def _read_record(file: Path) -> dict[str, Any]:
+    record = read_json(file, _RECORD, _VERSION)
+    kinds = {"config": dict, "versions": dict, "part_size": int}
+    if not all(isinstance(record.get(k), kinds[k]) for k in kinds) or record["part_size"] < 1:
+        raise JelicitError(f"{file} is damaged; begin the study again in another folder.")
+    return record
 
 
 def is_rooted(score: str) -> bool:

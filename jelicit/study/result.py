@@ -144,7 +144,7 @@ class StudyResult:
             summary = pd.DataFrame(saved["summary"])[[*saved["factors"], *COLUMNS]]
             summary = summary.astype(dict.fromkeys(FIGURES, float))
             scores = {n: Score(x["description"], x["ideal"]) for n, x in saved["scores"].items()}
-            config, versions = saved["config"], saved["versions"]
+            config, versions = saved["config"] | implied(saved["config"]), saved["versions"]
             return cls(summary, saved["factors"], scores, config, versions, reader)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise JelicitError(f"{file} is damaged ({error!r}); run the study again.") from error
@@ -158,6 +158,12 @@ class StudyResult:
 
     def _repr_html_(self) -> str:
         return notebook_table(self.summary)
+
+
+def implied(config: dict[str, Any]) -> dict[str, str]:
+    """The settings under which release 0.1.0 ran a study, if it saved this configuration."""
+    stated = config.get("kind") != "dirichlet" or "loss" in config | config.get("factors", {})
+    return {} if stated else {"loss": "shelf", "verdict": "family"}
 
 
 def read_replicates(folder: Path) -> pd.DataFrame:
