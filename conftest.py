@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 # Compiling is most of the tests' time, so workers and subprocesses share what they compile.
@@ -16,6 +17,15 @@ def shared():
     if not (folder / "reference").is_dir():
         pytest.skip("needs the third-party data in ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tristan(shared):
+    table = pd.read_csv(shared / "data/judgements/tristan_proportions.csv")
+    return {
+        name: rows[["q05", "q50", "q95"]].to_numpy().reshape(18, -1, 3) / 100
+        for name, rows in table.groupby("set")
+    }
 
 
 @pytest.fixture

@@ -90,7 +90,7 @@ def _outcomes(priors: dict[str, DirichletFit]) -> list[dict[str, Any]]:
     adjusted = je.dirichlet_from_betas(printed.ALPHA, printed.BETA)
     fits = {BETAS: priors[BETAS], f"{BETAS}, adjusted": adjusted, JUDGEMENTS: priors[JUDGEMENTS]}
     rows = {"Printed": (paper, float(printed.NUMBERS["Table 2", "opt", "n"]))}
-    rows |= {route: (fit.concentration.tolist(), fit.n) for route, fit in fits.items()}
+    rows |= {route: (fit.concentration.tolist(), fit.chosen_n) for route, fit in fits.items()}
     return [
         {"Route": route, **dict(zip(names, d, strict=True)), "Their sum": sum(d), "n": n}
         for route, (d, n) in rows.items()

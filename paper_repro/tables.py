@@ -32,7 +32,7 @@ def from_judgements() -> DirichletFit:
 
 def numbers(prior: DirichletFit) -> dict[Key, float]:
     """Every number of `printed.NUMBERS`, from one prior."""
-    betas, n = prior.marginals, float(prior.n)
+    betas, n = prior.marginals, float(prior.chosen_n)
     feedback = prior.feedback(list(PERCENTILES.values()))
     fitted, implied = (feedback[c].to_numpy().reshape(3, -1) for c in ("marginal", "implied"))
     found = {printed.MEAN_SUM: float(prior.mean_sum)}

@@ -12,7 +12,6 @@ from jelicit._judgements.imprecision import as_imprecision
 from jelicit._judgements.judgements import as_categories
 from jelicit._judgements.screen import Loss
 from jelicit.dirichlet import DirichletFit, TiltedFit, dirichlet_from_betas
-from jelicit.dirichlet._tilted import MAX_TILTED_CATEGORIES
 from jelicit.session._feedback import Feedback, joint_feedback, preview
 from jelicit.session.answers import Answer, stacked
 from jelicit.session.entries import Details, Finding, as_name
@@ -101,7 +100,7 @@ class State:
     @property
     def can_tilt(self) -> bool:
         waiting = self.stage in ("review", "compromise") or self.outcome == "none"
-        return waiting and self.fit is not None and len(self.categories) <= MAX_TILTED_CATEGORIES
+        return waiting and self.fit is not None
 
     def fit_to_tilt(self) -> DirichletFit:
         if self.outcome != "none" or self.fit is None:

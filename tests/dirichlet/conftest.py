@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import special, stats
 
@@ -42,12 +41,3 @@ def holders(simulate):
         return simulate(truth, rest, probs, imprecision, seed), truth
 
     return draw
-
-
-@pytest.fixture(scope="session")
-def tristan(shared):
-    table = pd.read_csv(shared / "data/judgements/tristan_proportions.csv")
-    return {
-        name: rows[["q05", "q50", "q95"]].to_numpy().reshape(18, -1, 3) / 100
-        for name, rows in table.groupby("set")
-    }

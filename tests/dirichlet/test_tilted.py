@@ -119,14 +119,18 @@ def test_simulated_answers_are_met_unless_they_conflict(count):
 
 def test_pools_of_tilted_priors(tilted):
     panel = je.fit_dirichlet([SKEWED, SKEWED[::-1]], TAILS, NAMES).tilted()
-    linear, nearest, log = (je.pool_dirichlets(panel, [3, 1], m) for m in ("linear", "nearest", "log"))
+    linear, nearest, log = (
+        je.pool_dirichlets(panel, [3, 1], m) for m in ("linear", "nearest", "log")
+    )
     np.testing.assert_allclose([linear.mean, nearest.mean], [[0.75, 0.25] @ panel.mean] * 2)
     np.testing.assert_allclose(linear.sample(20_000, seed=0).mean(0), linear.mean, atol=0.005)
     points = tilted.sample(4, seed=0)[:, None]
     assert np.ptp(log.logpdf(points)[:, 0] - panel.logpdf(points) @ [0.75, 0.25]) < 1e-9
     counts, posterior = [5, 2, 1], linear.update([5, 2, 1])
     bayes = linear.logpdf(points) + stats.multinomial.logpmf(counts, 8, points)
-    np.testing.assert_allclose(posterior.logpdf(points), bayes - linear.predictive_pmf(counts, True))
+    np.testing.assert_allclose(
+        posterior.logpdf(points), bayes - linear.predictive_pmf(counts, True)
+    )
 
 
 def test_it_saves_and_loads(tilted, tmp_path):
@@ -151,7 +155,9 @@ def test_nuts_on_its_export_finds_the_posterior(tilted):
     mcmc = MCMC(NUTS(model), num_warmup=500, num_samples=6000, progress_bar=False)
     mcmc.run(jax.random.key(0))
     draws, posterior = np.asarray(mcmc.get_samples()["theta"]), tilted.update(counts)
-    np.testing.assert_allclose([draws.mean(0), draws.std(0)], [posterior.mean, posterior.sd], atol=0.02)
+    np.testing.assert_allclose(
+        [draws.mean(0), draws.std(0)], [posterior.mean, posterior.sd], atol=0.02
+    )
 
 
 @pytest.mark.slow

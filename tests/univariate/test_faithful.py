@@ -44,7 +44,9 @@ def test_best_keeps_every_interval_of_the_real_panels(width, lower, cooke):
 def test_few_tristan_betas_lose_half_their_interval(tristan):
     values = np.concatenate([one.reshape(-1, 3) for one in tristan.values()])
     values = values[(np.diff(values) > 0).all(axis=1)]
-    widths = {x: np.ptp(je.fit_beta(values, TAILS, loss=x).quantile(TAILS), 1) for x in ("tails", "shelf")}
+    widths = {
+        x: np.ptp(je.fit_beta(values, TAILS, loss=x).quantile(TAILS), 1) for x in ("tails", "shelf")
+    }
     lost = {loss: np.mean(width < np.ptp(values, 1) / 2) for loss, width in widths.items()}
     assert lost["tails"] < 0.02 < lost["shelf"]
 
@@ -85,7 +87,9 @@ def test_every_family_reaches_scipys_optimum_of_the_default_loss(draw, count):
 
 def test_ordinary_quartiles_are_fitted_alike_by_both_losses():
     rng = np.random.default_rng(0)
-    values = special.betaincinv(*10 ** rng.uniform(0, 3, (2, 200, 1)), QUARTILES + rng.normal(0, 0.02, (200, 3)))
+    values = special.betaincinv(
+        *10 ** rng.uniform(0, 3, (2, 200, 1)), QUARTILES + rng.normal(0, 0.02, (200, 3))
+    )
     tails, shelf = (je.fit_beta(values, QUARTILES, loss=x).parameters for x in ("tails", "shelf"))
     np.testing.assert_allclose(tails, shelf, rtol=1e-6)
 
