@@ -62,6 +62,11 @@ def _findings(file: Path) -> None:
                 counts = " | ".join(str(tally[v]) for v in ("adequate", "review", "inadequate"))
                 ssq = np.median(fit.ssq)
                 print(f"| {panel.set} | {imprecision} | {name} | {counts} | {ssq:.4f} |")
+        tilted = je.fit_dirichlet(panel.judgements).tilted()
+        values, probs = (x[tilted.ok] for x in tilted.marginals.screened[:2])
+        draws = tilted.sample(20_000, seed=0)[tilted.ok]
+        miss = abs((draws[..., None] <= values[:, None]).mean(axis=1) - probs).max()
+        print(f"{panel.set}: {len(values)} tilted, whose draws miss by at most {miss:.3f}")
 
 
 if __name__ == "__main__":

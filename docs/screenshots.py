@@ -68,6 +68,10 @@ def _tour(tab: Tab, address: str, scratch: Path) -> Iterator[str]:
     tab.press("Use this n")
     yield "feedback"
     tab.press("Insist")
+    yield "refused"
+    tab.press("Tilted Dirichlet")
+    yield "tilted"
+    tab.press("Undo")
     tab.press("Generalised")
     yield "generalised"
     tab.press("Accept")

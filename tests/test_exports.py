@@ -16,6 +16,8 @@ PRIORS = {
     "mixture": je.pool_dirichlets(je.Dirichlet([[8, 3, 2], [2, 6, 5]]), [1, 3]),
     "generalised": je.GeneralisedDirichlet([20, 2], [45, 1.5], [2, 0, 1]),
 }
+TILTED = je.TiltedDirichlet([[8, 3, 2], [2, 6, 5]], [0.2, 0.5], [0.3, 0.1], [1.5, -0.7])
+FLAT_IN_PYMC = {"tilted": TILTED[0], "tilted pool": je.pool_dirichlets(TILTED, [1, 3])}
 SIMPLEX = np.array([[0.45, 0.25, 0.3], [0.2, 0.5, 0.3]])
 
 
@@ -37,7 +39,7 @@ def distributions():
 def program(distributions):
     """One program for all the lines, since each takes Stan a minute to build."""
     lines = [distributions[name].to_stan("x") for name in NAMES]
-    lines += [prior.to_stan() for prior in PRIORS.values()]
+    lines += [prior.to_stan() for prior in (PRIORS | FLAT_IN_PYMC).values()]
     model = "\n".join(f"if (line == {number}) {line}" for number, line in enumerate(lines))
     return f"data {{int line;}} parameters {{real x; simplex[3] theta;}} model {{\n{model}\n}}"
 
@@ -56,7 +58,7 @@ def test_stan_gives_every_line_the_same_density(program, distributions, tmp_path
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)  # Stan compiles in ./build
-    results = [*(distributions[name] for name in NAMES), *PRIORS.values()]
+    results = [*(distributions[name] for name in NAMES), *(PRIORS | FLAT_IN_PYMC).values()]
     for number, result in enumerate(results):
         model, on_line = stan.build(program, {"line": number}), number < len(NAMES)
         points = result.quantile([0.1, 0.6]) if on_line else SIMPLEX
@@ -89,3 +91,12 @@ def test_pymc_line_draws_from_the_same_prior(prior):
     assert np.isfinite(model.compile_logp()(model.initial_point()))
     draws = pm.draw(model["theta"], 4000, random_seed=0)
     np.testing.assert_allclose([draws.mean(0), draws.std(0)], [prior.mean, prior.sd], atol=0.012)
+
+
+@pytest.mark.parametrize("prior", FLAT_IN_PYMC.values(), ids=FLAT_IN_PYMC)
+def test_pymc_line_of_a_tilted_prior_has_the_same_density(prior):
+    with pm.Model() as model:
+        exec(prior.to_pymc(), {"pm": pm})
+    transform, density = model.rvs_to_transforms[model["theta"]], model.compile_logp(jacobian=False)
+    found = [density({model.value_vars[0].name: transform.forward(x).eval()}) for x in SIMPLEX]
+    assert np.diff(found) == pytest.approx(np.diff(prior.logpdf(SIMPLEX)), abs=1e-6)

@@ -78,6 +78,8 @@ def test_review_then_refusals_then_the_conservative_n(tab):
     assert "prior" not in tab.page.downloads()
     assert "Generalised Di(Good: 23.88, 19.66; " in do(tab, "generalise")
     do(tab, "undo")
+    assert "has every stated probability" in do(tab, "tilt")
+    do(tab, "undo")
     do(tab, "undo")
     assert "The conservative Dirichlet is used" in do(tab, "choose", n="min", adjust=True)
     assert b"is not put to the expert" in tab.download("report").body

@@ -137,3 +137,28 @@ def test_real_panels(run, shared):
     unstated = folder / "modcmfitr_example.csv"
     run("dirichlet", unstated).assert_refused("'LL', 'MED', 'UL'", "--probs")
     assert len(run("dirichlet", unstated, "--probs", "2.5%,50%,97.5%", "--json").json) == 2
+
+
+SKEWED = """expert,category,q05,q50,q95
+A,a,0.02,0.10,0.50
+A,b,0.25,0.30,0.35
+A,c,0.15,0.58,0.70
+B,a,0.55,0.60,0.70
+B,b,0.55,0.60,0.70
+B,c,0.01,0.05,0.20
+"""
+
+
+def test_a_poor_verdict_offers_the_tilted_dirichlet(run, panel):
+    panel.write_text(SKEWED)
+    assert "give --tilted" in run("dirichlet", panel).out
+    options = ("--tilted", "--pool", "linear", "--weights", "A=1,B=0", "--out", "out.csv", "--json")
+    met, conflict, pooled = run("dirichlet", panel, *options).json
+    for row in met["feedback"]:
+        assert row["tilted"] == pytest.approx(row["elicited"], abs=0.02)
+    assert "P(a ≤ 0.55)" in conflict["tilted"]["reason"]
+    assert pooled["mean"] == pytest.approx(met["tilted"]["mean"])
+    assert "tilted_miss" in Path("out.csv").read_text()
+    shown = run("dirichlet", panel, "--tilted", "--report", "out.html").out
+    assert "no room" in shown
+    assert "no room" in Path("out.html").read_text()

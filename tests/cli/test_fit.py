@@ -91,3 +91,23 @@ def test_real_tables(name, probs, fitted, total, run, shared):
     )
     assert (result.status, len(result.json)) == (0, total)
     assert sum(found["error"] is None for found in result.json) == fitted
+
+
+def test_the_default_keeps_a_skewed_tail_that_shelfs_loss_gives_up(run, normals):
+    normals.write_text("expert,q05,q50,q95\nA,40,50,400\n")
+    tails, shelf = (
+        run("fit", normals, "--lower", 0, "--json", *loss).json[0]["quantiles"]["95%"]
+        for loss in ([], ["--loss", "shelf"])
+    )
+    assert (tails, shelf) == (pytest.approx(400), pytest.approx(63, abs=1))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [(2031, 2032, 2033), (0.99997, 0.99998, 0.99999), (1700000100, 1700000200, 1700000300)],
+)
+def test_a_row_has_the_digits_that_tell_its_numbers_apart(values, run, normals):
+    normals.write_text("expert,q05,q50,q95\nA,{},{},{}\n".format(*values))
+    rows = run("fit", normals).out.replace(",", "").splitlines()
+    row = next(row for row in rows if row.split()[:1] == ["normal"])
+    assert [value for value in values if str(value) not in row] == []

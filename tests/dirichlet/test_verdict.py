@@ -117,3 +117,21 @@ def test_a_stated_n_is_tested_as_stated(quartiles):
 def test_too_few_simulations_to_ever_reject_are_refused(paper):
     with pytest.raises(JelicitError, match="from 19 to"):
         paper.calibrate(simulations=10)
+
+
+def test_a_verdict_is_about_the_prior_however_its_n_was_chosen():
+    values = [[0.51, 0.55, 0.59], [0.22, 0.30, 0.37], [0.10, 0.15, 0.21]]
+    best, surest = (je.fit_dirichlet(values, QUARTILES, n=rule) for rule in ("opt", "max"))
+    typed = je.fit_dirichlet(values, QUARTILES, n=float(surest.n))
+    assert (best.verdict, surest.verdict, typed.verdict) == ("adequate", "inadequate", "inadequate")
+    assert surest.p_value == pytest.approx(typed.p_value)
+    assert surest.family_p_value == pytest.approx(best.family_p_value)
+    assert surest.culprit == "the choice of n"
+    assert "Another Dirichlet would fit" in surest.explanation
+
+
+def test_the_sum_of_the_means_is_blamed_when_it_is_the_cause():
+    means = 1.08 * np.array([[0.5], [0.3], [0.2]])
+    fit = je.fit_dirichlet(special.betaincinv(2000 * means, 2000 * (1 - means), TAILS), TAILS)
+    assert (fit.verdict, fit.culprit) == ("inadequate", "the sum of the means")
+    assert "(1.080)" in fit.explanation

@@ -176,3 +176,17 @@ def test_words_give_the_percentiles_with_enough_decimals(quartiles):
     said = [float(word.strip(",.")) for word in feedback.words[0].split() if word[:2] == "0."]
     low, high = stats.beta(*feedback.fit.parameters).ppf([0.1, 0.9])
     assert said == pytest.approx([low, high], abs=(high - low) / 15)
+
+
+def test_the_tilted_dirichlet_is_offered_recorded_and_concluded(session):
+    values, probs = [[0.02, 0.1, 0.5], [0.25, 0.3, 0.35], [0.15, 0.58, 0.7]], [0.05, 0.5, 0.95]
+    for category, own in zip(session.categories, values, strict=True):
+        session.judge(category, values=own, probs=probs)
+        session.accept(category)
+    assert session.fit.verdict != "adequate"
+    session.tilt()
+    session.accept()
+    reopened = je.load(session.path)
+    assert (reopened.outcome, reopened.loss) == ("tilted", "tails")
+    np.testing.assert_allclose(reopened.prior.cdf(values), [probs] * 3, atol=0.02)
+    np.testing.assert_array_equal(reopened.prior.heights, session.prior.heights)

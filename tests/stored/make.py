@@ -20,6 +20,7 @@ ATTRIBUTES = """
 values probs weights lower upper rounding labels family parameters ssq status limit_rule df best
 reason notes mean sd concentration categories experts n rule n_by_rule adjusted_mean sizes verdict
 explanation culprit mean_sum p_value statistic blame imprecision level category_p_values simulations
+loss family_p_value chosen_n mass_cut heights widths worst_miss eased conflicts
 alpha order log_normaliser n_gaps rows converged bic scalar_names stage outcome subject context
 config factors versions
 """.split()  # noqa: SIM905
@@ -53,6 +54,10 @@ def results():
         "generalised.json": je.GeneralisedDirichlet([20, 2], [45, 1.5], [2, 0, 1], NAMES),
         "generalised_fit.json": panel[0].generalised(),
         "conditional.json": je.generalised_from_conditionals(PAPER[:2], QUARTILES, NAMES),
+        "quantile.json": je.fit_distributions(judgements, families="quantile")["quantile"],
+        "tilted_fit.json": panel.tilted(),
+        "tilted.json": panel[0].tilted().update([3, 1, 0]),
+        "tilted_pool.json": je.pool_dirichlets(panel.tilted(), [1, 0]),
         "statistics.nc": summarise(curves, data.y, data.grid, z=z),
         "statistics_of_many.nc": summarise(*simulate(n=2001, p=10)[:3]),
         "bliss.nc": je.fit_bliss(*data[:3], experts=simulate_experts(data, 2, 2), **short),
@@ -71,6 +76,8 @@ def write_records(folder):
     session.note("A remark")
     session.choose_n("max")
     session.insist()
+    session.tilt()
+    session.undo()
     session.choose_n(30.0)
     session.accept()
 
