@@ -132,20 +132,13 @@ def misfit_of(
 
 
 def prior_test(
-    judgements: Screened,
-    concentration: Array,
-    family: Misfit,
-    mean_sum: Array,
-    imprecision: ArrayLike,
-    level: ArrayLike,
+    family: Misfit, held: Misfit, mean_sum: Array, level: ArrayLike
 ) -> tuple[Array, Array]:
-    """The p-value of this very Dirichlet, however it was chosen, and the `Cause` of its misfit.
+    """The p-value of one Dirichlet, however it was chosen, and the `Cause` of its misfit.
 
-    It must pass three tests: of any Dirichlet, which is `family`; of any with its n; and of itself.
+    It must pass three tests: of any Dirichlet; of any with its n, which is `held`; and of itself.
     """
-    n = concentration.sum(axis=-1)
-    held = misfit_of(judgements, concentration / n[..., None], n, imprecision, True)
-    itself = chi_squared_tail(held.whole, family.test.df + concentration.shape[-1])
+    itself = chi_squared_tail(held.whole, family.test.df + family.test.blame.shape[-1])
     p_value = jnp.minimum(family.test.p_value, jnp.minimum(held.test.p_value, itself))
     # Leaving out any category lifts the sum's charge too, so that is part of each one's blame.
     of_sum = 2 * family.of_sum > family.test.blame.max(axis=-1)

@@ -1,5 +1,6 @@
 """Each category's beta on the host: step II, the steps that follow from it, and its failures."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -32,7 +33,7 @@ from jelicit.dirichlet.cores import (
 )
 from jelicit.univariate import BetaFit, fit_beta
 
-_reconcile, _search, _judge = Compiled(reconcile), Compiled(search, static=2), Compiled(judge)
+_stage, _search = functools.cache(Compiled), Compiled(search, static=2)
 
 
 def fit_marginals(judgements: Judgements, loss: str, optimizer: Optimizer | None = None) -> BetaFit:
@@ -66,11 +67,11 @@ def reconcile_betas(
     """
 
     def run(screened: Screened, *inputs: Floats) -> tuple[Numbers, ...]:
-        found = _reconcile(screened, *inputs[:3], adjust_means)
+        found = reconcile(screened, inputs[0], inputs[1], inputs[2], adjust_means, _stage)
         searched = _search(rule, optimizer, screened, found) if rule in SEARCHES else None
         n, concentration = choose(rule, *jax.tree.map(np.asarray, (found, searched)))
         tested = concentration if chosen is None else inputs[3]
-        return found, n, concentration, *_judge(screened, tested, found, inputs[2], level)
+        return found, n, concentration, *judge(screened, tested, found, inputs[2], level, _stage)
 
     inputs = (refuse_scaled(betas)[2], np.broadcast_to(stated, imprecision.shape), imprecision)
     inputs += () if chosen is None else (chosen,)

@@ -4,7 +4,8 @@
 of rule does not compile the beta fits again.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,6 +25,8 @@ from jelicit.univariate import fit_family
 
 SEARCHES = {"judgements": search_n, "joint": fit_joint}
 MAX_JOINT_CATEGORIES = 30
+# An edge compiles each stage through this, so that both tests share one program.
+Stage = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 class Reconciled(NamedTuple):
@@ -100,30 +103,42 @@ def _elicit(
     return Elicitation(prior, prior.n, found.marginals, test, verdict, status, family.p_value)
 
 
+def _as_it_is(function: Callable[..., Any]) -> Callable[..., Any]:
+    return function
+
+
 def reconcile(
     judgements: Screened,
     shapes: Array,
     stated: ArrayLike = jnp.nan,
     imprecision: ArrayLike = 0.05,
     adjust_means: ArrayLike = True,
+    stage: Stage = _as_it_is,
 ) -> Reconciled:
     """Step III, the closed forms of step IV, and the test. `stated` is an n, or NaN for none."""
+    marginals, n, mean = stage(_closed_forms)(shapes, stated, adjust_means)
+    misfit = stage(misfit_of)(judgements, mean, n["opt"], imprecision, False)
+    return Reconciled(marginals, n, misfit)
+
+
+def _closed_forms(shapes: Array, stated: ArrayLike, adjust_means: ArrayLike) -> tuple[Any, ...]:
     marginals = adjust_marginals(shapes[..., 0], shapes[..., 1], adjust_means)
-    n, mean = compromise_n(marginals), marginals.mean / marginals.mean.sum(axis=-1, keepdims=True)
-    misfit = misfit_of(judgements, mean, n["opt"], imprecision, False)
-    return Reconciled(marginals, n | {"stated": stated + 0 * marginals.mean_sum}, misfit)
+    n = compromise_n(marginals) | {"stated": stated + 0 * marginals.mean_sum}
+    return marginals, n, marginals.mean / marginals.mean.sum(axis=-1, keepdims=True)
 
 
 def judge(
     judgements: Screened,
-    concentration: Array,
+    concentration: Numbers,
     found: Reconciled,
     imprecision: ArrayLike,
     level: ArrayLike,
+    stage: Stage = _as_it_is,
 ) -> tuple[Array, Array]:
     """Step V: the p-value of the Dirichlet that was chosen, and the `Cause` of its misfit."""
-    family = found.misfit, found.marginals.mean_sum
-    return prior_test(judgements, concentration, *family, imprecision, level)
+    n = concentration.sum(axis=-1)
+    held = stage(misfit_of)(judgements, concentration / n[..., None], n, imprecision, True)
+    return stage(prior_test)(found.misfit, held, found.marginals.mean_sum, level)
 
 
 def search(

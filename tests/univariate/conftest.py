@@ -43,6 +43,7 @@ def scipy_optimum():
         "normal": (lambda x: x, lambda x, t: special.ndtr((x - t[0]) / np.exp(t[1]))),
         "t": (lambda x: x, lambda x, t: special.stdtr(3, (x - t[0]) / np.exp(t[1]))),
         "skewnormal": (lambda x: x, skew),
+        "weibull": (np.log, lambda x, t: -np.expm1(-np.exp((np.log(x) - t[0]) / np.exp(t[1])))),
         "gamma": (np.log, gamma),
         "beta": (special.logit, beta),
     }
@@ -50,6 +51,8 @@ def scipy_optimum():
     def search(family, values, probs, weights):
         if family.startswith("mirror"):
             family, values, probs = family.removeprefix("mirror"), 1 - values, 1 - probs
+        if family == "logitnormal":
+            family, values = "normal", special.logit(values)
         if family.startswith("log"):
             family, values = family.removeprefix("log"), np.log(values)
         (axis, cdf), z = models[family], special.ndtri(probs)

@@ -14,11 +14,13 @@ QUARTILES = [0.25, 0.5, 0.75]
 
 def excess_over_scipy(cases, scipy_optimum):
     values, probs, weights = cases
-    fits = je.fit_distributions(values, probs, 0, 1, weights)
-    assert len(fits) == 10
+    fits = je.fit_distributions(values, probs, 0, 1, weights, loss="shelf")
+    assert len(fits) == 13
     excess = {}
     for family, fit in fits.items():
         assert fit.ok.all(), family
+        if family == "quantile":
+            continue
         ssq = (weights * (fit.cdf(values) - probs) ** 2).sum(axis=1)
         # Above a shape of about 1e7, SciPy's gamma is 1e-6 off in its far lower tail.
         exact = ~((fit.parameters[:, 0] > 1e7) & ("gamma" in family))
@@ -45,14 +47,14 @@ def test_every_family_reaches_scipys_optimum_on_many(count, width, hard_cases, s
 
 def test_a_good_local_minimum_of_the_skew_normal_is_not_taken_for_the_best(scipy_optimum):
     case = np.array([[0.1, 0.25, 0.7, 0.75], [1 / 3, 0.443, 0.557, 2 / 3], [1, 1, 1, 1]])
-    fit = je.fit_distributions(*case[:2], families="skewnormal")["skewnormal"]
+    fit = je.fit_distributions(*case[:2], families="skewnormal", loss="shelf")["skewnormal"]
     assert fit.ssq < scipy_optimum("skewnormal", *case) + 1e-6
 
 
 def test_reference_beta_optima(shared):
     table = pd.read_csv(shared / "reference/beta_optima.csv")
     values, probs = table[["v1", "v2", "v3"]].to_numpy(), table[["p1", "p2", "p3"]].to_numpy()
-    fit = je.fit_beta(values, probs)
+    fit = je.fit_beta(values, probs, loss="shelf")
     ssq = ((special.betainc(fit.alpha[:, None], fit.beta[:, None], values) - probs) ** 2).sum(1)
     assert np.all(ssq <= table.ssq + 1e-9)
 
@@ -63,7 +65,9 @@ def test_no_family_fits_worse_than_shelf(shared):
     for df in (3, 5):
         group = [case for case in cases if case["tdf"] == df]
         keys = ("values", "probs", "lower", "upper", "weights")
-        fits = je.fit_distributions(*([case[key] for case in group] for key in keys), df=df)
+        fits = je.fit_distributions(
+            *([case[key] for case in group] for key in keys), df=df, loss="shelf"
+        )
         for row, case in enumerate(group):
             for family, shelf in case["families"].items():
                 fit = fits[family].at(row)
