@@ -95,7 +95,7 @@ def _tilted_row(count: int) -> Row:
 
 def _against_preliz(batch: int, sample: int) -> Iterator[Row]:
     if not importlib.util.find_spec("preliz"):
-        print("Skipping PreliZ: install the `benchmarks` extra on Python 3.12+.", file=sys.stderr)
+        print("Skipping PreliZ: install the `benchmarks` extra.", file=sys.stderr)
         return
     preliz = importlib.import_module("preliz")
     values = noisy_dirichlet_experts(batch // 3).reshape(-1, 3)
