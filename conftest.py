@@ -6,8 +6,8 @@ import pytest
 
 # Compiling is most of the tests' time, so workers and subprocesses share what they compile.
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parent / ".pytest_cache/jax"))
-# PyMC would otherwise build each small graph with a C compiler.
-os.environ.setdefault("PYTENSOR_FLAGS", "cxx=")
+# PyMC would otherwise build each small graph with a C compiler or Numba.
+os.environ.setdefault("PYTENSOR_FLAGS", "cxx=,linker=py")
 
 
 @pytest.fixture(scope="session")

@@ -72,7 +72,7 @@ def _beta_row(
 ) -> Row:
     ours = measure(lambda: je.fit_beta(values, probs, loss=loss))
     peer = measure(
-        lambda: _loop(lambda *x: scipy_fit("beta", *x, loss)[1], values, probs, sample), 1
+        lambda: _loop(lambda *x: scipy_fit("beta", *x, loss=loss)[1], values, probs, sample), 1
     )
     own = [cost(ours.result.at(i).cdf, values[i], probs[i], loss) for i in range(sample)]
     correct = ours.result.ok.all() and np.all(own <= peer.result + 1e-9)

@@ -10,9 +10,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 # A process inherits its parent's peak memory, so a small one goes in between.
 _LAUNCHER = """
@@ -24,7 +22,7 @@ sys.exit(status != 0)
 
 
 @dataclass(frozen=True)
-class Timing(Generic[T]):
+class Timing[T]:
     """The first call, which compiles, and the best of the later ones."""
 
     first: float
@@ -57,7 +55,7 @@ class Row:
         return self.peer_seconds / self.seconds if self.peer_seconds and self.correct else None
 
 
-def measure(function: Callable[[], T], repeats: int = 3) -> Timing[T]:
+def measure[T](function: Callable[[], T], repeats: int = 3) -> Timing[T]:
     """Call `function` once, then `repeats` more times. It must return finished NumPy values."""
 
     def once() -> tuple[float, float, T]:

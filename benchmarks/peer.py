@@ -100,7 +100,7 @@ def scipy_dirichlet(values: Any, probs: Any, rule: str, loss: str = "tails") -> 
     return mean * (scipy_search(values, probs, mean, n, loss) if rule == "judgements" else n)
 
 
-def scipy_search(values: Any, probs: Any, mean: Any, start: float, loss: str = "tails") -> float:
+def scipy_search(values: Any, probs: Any, mean: Any, start: Any, loss: str = "tails") -> float:
     """The n that best fits all the judgements."""
     points, each = zip(*(errors_of(row, probs, loss) for row in values), strict=True)
 

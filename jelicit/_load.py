@@ -37,5 +37,5 @@ def load(path: StrPath) -> Any:
 def _is_record(path: StrPath) -> bool:
     try:
         return json.loads(Path(path).read_bytes())["format"] == "jelicit record"
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except ValueError, LookupError, TypeError, RecursionError:
         return False

@@ -34,7 +34,7 @@ def numbers(prior: DirichletFit) -> dict[Key, float]:
     """Every number of `printed.NUMBERS`, from one prior."""
     betas, n = prior.marginals, float(prior.chosen_n)
     feedback = prior.feedback(list(PERCENTILES.values()))
-    fitted, implied = (feedback[c].to_numpy().reshape(3, -1) for c in ("marginal", "implied"))
+    fitted = feedback["marginal"].to_numpy().reshape(3, -1)
     found = {printed.MEAN_SUM: float(prior.mean_sum)}
     found |= beta_cells("Table 1", betas.alpha, betas.beta, fitted, betas.mean, betas.sd)
     for rule, size in prior.n_by_rule.items():
@@ -42,6 +42,7 @@ def numbers(prior: DirichletFit) -> dict[Key, float]:
         found |= rule_cells(rule, row)
     final = _marginals(prior, n)
     d, e = final.concentration.T
+    implied = final.quantile(list(PERCENTILES.values()))[:, 0]
     return found | beta_cells("Table 3", d, e, implied, final.mean[:, 0], final.sd[:, 0])
 
 

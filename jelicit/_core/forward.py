@@ -1,12 +1,10 @@
 """An attribute that is really a part's."""
 
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
-
-T = TypeVar("T")
+from typing import TYPE_CHECKING, Any
 
 
-class Forward(property, Generic[T]):
+class Forward[T](property):
     """A read-only property of type T, found along a dotted path."""
 
     def __init__(self, path: str, doc: str) -> None:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # pandas takes long to load, so it is imported only where a table is made.
-DataFrame: TypeAlias = "pd.DataFrame"
+type DataFrame = "pd.DataFrame"
 
 
 def plain(value: Any) -> Any:

@@ -1,7 +1,6 @@
 """From judgements on the host to the compiled cores and back."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 import numpy as np
@@ -13,13 +12,11 @@ from jelicit._judgements.screen import Loss, screen
 from jelicit._runtime.chunks import map_chunks
 from jelicit._runtime.compile import Compiled
 
-R = TypeVar("R")
-
 _WIDTHS = (3, 5, 8, 16, 32, 64, 128)
 _screen = Compiled(screen)
 
 
-def map_screened(
+def map_screened[R](
     function: Callable[..., R],
     judgements: Judgements,
     loss: str,

@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from jelicit._core.tracing import Numbers, require
 if TYPE_CHECKING:
     import numpyro
 
-InNumPyro: TypeAlias = "numpyro.distributions.Distribution"
+type InNumPyro = "numpyro.distributions.Distribution"
 
 
 class Dialect(NamedTuple):

@@ -1,7 +1,7 @@
 """A batch of any size through a few compiled programs."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,10 +10,8 @@ from numpy.typing import NDArray
 from jelicit._runtime.devices import core_count, device
 from jelicit._runtime.threads import map_threads
 
-R = TypeVar("R")
 
-
-def map_chunks(function: Callable[..., R], *arrays: NDArray[Any], cost: int = 1) -> R:
+def map_chunks[R](function: Callable[..., R], *arrays: NDArray[Any], cost: int = 1) -> R:
     """Apply a compiled function to rows, and return its pytree of results as NumPy arrays.
 
     Chunks have one of a few lengths, so that few programs are compiled, and are padded with rows

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,11 +9,8 @@ import jax.numpy as jnp
 from jelicit._core.errors import JelicitError
 from jelicit._core.tracing import is_traced
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-def in_float64(function: Callable[P, R]) -> Callable[P, R]:
+def in_float64[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Run `function` at once, in float64, even inside a user's `jit`. Both hold for one thread."""
 
     @functools.wraps(function)
@@ -25,7 +21,7 @@ def in_float64(function: Callable[P, R]) -> Callable[P, R]:
     return wrapper
 
 
-def edge(instead: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def edge[**P, R](instead: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """`in_float64`, for a public function that needs values. `instead` names its traceable form."""
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:

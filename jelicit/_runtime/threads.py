@@ -2,16 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from jelicit._runtime.devices import core_count
 from jelicit._runtime.edges import in_float64
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def map_threads(
+def map_threads[T, R](
     function: Callable[[T], R], items: Iterable[T], on_exit: Callable[[], None] = lambda: None
 ) -> list[R]:
     """Map in float64, a thread a core. XLA and NumPy release the GIL.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from tqdm import tqdm
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from jelicit.dirichlet import DirichletFit, GeneralisedFit, TiltedFit
     from jelicit.univariate import Distribution, Fits
 
-B = TypeVar("B", SetFits, QuantityFits)
-T = TypeVar("T")
 _BATCH = 4096
 
 
@@ -36,7 +34,7 @@ class Question(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Member(Generic[B]):
+class Member[B: (SetFits, QuantityFits)]:
     """One expert's answer as read, and its fit: row `index` of `batch`, if it was fit to try.
 
     `reason` says why it failed, if it did; `faulty`, that the table is to blame.
@@ -72,7 +70,7 @@ class Pool:
 
 
 @dataclass(frozen=True)
-class Survey(Generic[B]):
+class Survey[B: (SetFits, QuantityFits)]:
     """Every answer of a table, or of one panel, in its order."""
 
     members: list[Member[B]]
@@ -242,7 +240,9 @@ def _answer_member(
     return Member(one.expert, question, one, reason or "", faulty, one.percent, *fit)
 
 
-def _members(batch: B, labels: Names | None, reasons: Names, percent: bool) -> list[Member[B]]:
+def _members[B: (SetFits, QuantityFits)](
+    batch: B, labels: Names | None, reasons: Names, percent: bool
+) -> list[Member[B]]:
     if reasons.ndim != 1:
         raise JelicitError(f"The batch has shape {reasons.shape}; report one row of experts.")
     unnamed = [f"Expert {e + 1}" * (len(reasons) > 1) for e in range(len(reasons))]
@@ -250,14 +250,14 @@ def _members(batch: B, labels: Names | None, reasons: Names, percent: bool) -> l
     return [Member(x, Question(), None, reasons[i], False, percent, batch, i) for i, x in names]
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], object]) -> list[list[T]]:
+def _grouped[T](items: Iterable[T], key: Callable[[T], object]) -> list[list[T]]:
     groups: dict[object, list[T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return list(groups.values())
 
 
-def _batches(kinds: list[list[list[T]]]) -> Iterator[list[T]]:
+def _batches[T](kinds: list[list[list[T]]]) -> Iterator[list[T]]:
     """Each kind's panels, whole, in batches of a few thousand, under a progress bar."""
     total = sum(len(panel) for panels in kinds for panel in panels)
     with tqdm(total=total, unit=" fits", delay=1, leave=False, disable=None) as bar:

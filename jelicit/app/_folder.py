@@ -68,7 +68,7 @@ class Folder:
                 if document["subject"] != subject:
                     continue
                 title, status = str(document["title"]), str(document["status"])
-            except (JelicitError, KeyError):
+            except JelicitError, KeyError:
                 title, status = "", "not a readable record"
             changed = datetime.fromtimestamp(path.stat().st_mtime)
             found.append(Listed(name, _address(name), title or name, status, changed))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
+from typing import Any, ClassVar, NamedTuple, cast
 
 from markupsafe import Markup
 from matplotlib.figure import Figure
@@ -15,8 +15,6 @@ from jelicit._core.text import shown
 from jelicit._workflow.findings import verdict_line
 from jelicit.app._form import Form
 from jelicit.session import ConflictError, Record, open_record
-
-R = TypeVar("R", bound=Record[Any])
 
 _SHRINK = 0.85  # the page scales a figure up again, so its lettering reads from across a room
 _TEMPLATES = environment("jelicit.app")
@@ -90,7 +88,7 @@ class AppPage:
         return getattr(self, f"do_{action}")(form)
 
 
-class RecordPage(AppPage, Generic[R]):
+class RecordPage[R: Record[Any]](AppPage):
     """A page on one saved record."""
 
     def __init__(self, record: R) -> None:

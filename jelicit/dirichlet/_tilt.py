@@ -8,15 +8,13 @@ sum at 1, and larger ones reach the corners. Points are logits, which keep both 
 """
 
 import functools
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from jax import lax, tree
 
 from jelicit._core.arrays import Floats
 from jelicit._core.tracing import Numbers, namespace, special
-
-Tree = TypeVar("Tree")
 
 LATTICE = 512
 _BETWEEN_NODES = np.log(np.arange(0.5, LATTICE) / np.arange(LATTICE - 0.5, 0, -1))
@@ -190,7 +188,7 @@ def _spaced(tables: Numbers) -> Numbers:
     return namespace(tables).pad(tables, [(0, 0), (0, 0), (1, 0)])
 
 
-def fixed(arrays: Tree) -> Tree:
+def fixed[Tree](arrays: Tree) -> Tree:
     """With no derivative, which NumPy's arrays never have."""
     return arrays if namespace(*tree.leaves(arrays)) is np else lax.stop_gradient(arrays)
 

@@ -75,7 +75,7 @@ class TiltedDirichlet(Prior):
                 (*concentration.shape, np.broadcast_shapes(*map(np.shape, steps), (1,))[-1])
             )
             values, widths, heights = steps = [(x * ones).reshape(ones.shape) for x in steps]
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             shape = f"({', '.join(map(str, concentration.shape))}, steps)"
             raise JelicitError(
                 f"Give `values`, `widths` and `heights` the shape {shape}."

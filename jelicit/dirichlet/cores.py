@@ -109,7 +109,7 @@ def _as_it_is(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def reconcile(
     judgements: Screened,
-    shapes: Array,
+    shapes: Numbers,
     stated: ArrayLike = jnp.nan,
     imprecision: ArrayLike = 0.05,
     adjust_means: ArrayLike = True,

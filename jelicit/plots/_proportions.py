@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from jelicit._core.errors import JelicitError
 from jelicit.dirichlet import (
@@ -158,7 +158,9 @@ def proportion_axis(ax: Axes, percent: bool, ticks: int = 8) -> None:
     scale = 100 if percent else 1
     ax.set_xlabel("Percent" if percent else "Proportion")
     if ax.get_xscale() == "log":
-        ax.xaxis.set_major_locator(LogLocator(numticks=ticks + 1))
+        low, high = np.log10(ax.get_xlim())
+        step = np.ceil((high - low) / max(ticks // 2, 2))  # their labels are long
+        ax.set_xticks(10 ** np.arange(np.floor(high), low - 1e-9, -step))
         return ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{scale * x:g}"))
     if scale * np.ptp(ax.get_xlim()) < 0.003:
         ticks //= 2  # their labels are long

@@ -5,7 +5,7 @@ from typing import Any
 
 from jelicit._core.text import joined
 from jelicit._workflow.findings import POOL_NAMES
-from jelicit._workflow.panels import B, Member, Pool, Survey
+from jelicit._workflow.panels import Member, Pool, Survey
 from jelicit.dirichlet import Prior
 from jelicit.plots.limits import MAX_EXPERTS
 from jelicit.report._blocks import DETAILED_UP_TO, Block, code, facts, section, table
@@ -26,7 +26,7 @@ def export_lines(prior: Prior | Distribution) -> Block:
     return code(f"{prior.to_stan()}\n{prior.to_pymc()}")
 
 
-def drawn_panels(
+def drawn_panels[B: (SetFits, QuantityFits)](
     survey: Survey[B],
     each: str,
     blocks: Callable[[list[Member[B]], Pool | None, str], Iterable[Block]],
@@ -45,7 +45,7 @@ def drawn_panels(
     yield left_out(len(panels), "panels")
 
 
-def closing(
+def closing[B: (SetFits, QuantityFits)](
     survey: Survey[B], judgements: Block, source: Mapping[str, Any], settings: Mapping[str, Any]
 ) -> list[Block]:
     """The last sections of a page."""

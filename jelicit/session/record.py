@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 from filelock import FileLock
 
@@ -19,7 +19,6 @@ from jelicit.session.entries import CONTEXT, Details, Entry, Finding, as_context
 FORMAT, VERSION = "jelicit record", 2
 # What follows from a finding's other numbers, by rules that a release may improve.
 _DERIVED = ("words", "verdict", "p_value", "n")
-S = TypeVar("S")
 
 
 class ConflictError(JelicitError):
@@ -43,7 +42,7 @@ class _Step(NamedTuple):
     held: _Held
 
 
-class Record(Generic[S]):
+class Record[S]:
     """What every kind of elicitation shares: entries, context, undo and a file."""
 
     subject: ClassVar[str]

@@ -136,7 +136,7 @@ def _scored(
     try:
         posts = bliss.fit_bliss_many(case for _, case in fits)
         return [_measure(post, data, interval) for post, (data, _) in zip(posts, fits, strict=True)]
-    except (JelicitError, np.linalg.LinAlgError):
+    except JelicitError, np.linalg.LinAlgError:
         if half := len(fits) // 2:
             return _scored(fits[:half], interval) + _scored(fits[half:], interval)
         return [{"failure_rate": 1.0}]

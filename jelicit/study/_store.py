@@ -121,7 +121,7 @@ class OnDisk(InMemory):
             saved = read_json(self._file(part), _PART, _VERSION)
             tally = np.array(saved["tally"], float).reshape(FIELDS, len(scores), len(rules))
             return tally if (saved["study"], saved["part"]) == (self._stamp, [*part]) else None
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             return None
 
     def reader(self) -> Callable[[], pd.DataFrame] | None:

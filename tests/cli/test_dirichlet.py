@@ -41,7 +41,8 @@ def test_n_is_a_rule_or_a_number(rule, n, run):
 
 def test_means_can_be_left_unadjusted(run):
     (found,) = run("dirichlet", "intensive_care.csv", "--no-adjust-means", "--json").json
-    assert sum(found["concentration"]) == pytest.approx(found["n"] * found["mean_sum"])
+    assert sum(found["concentration"]) == pytest.approx(found["n"])
+    assert found["n"] == pytest.approx(found["n_by_rule"]["opt"] * found["mean_sum"])
 
 
 def test_a_faulty_expert_is_named_and_spoils_no_other(run, panel):

@@ -19,12 +19,12 @@ def test_known_distributions_are_recovered(run, normals):
     assert (first["expert"], first["best"], first["lower"]) == ("A", "normal", None)
     assert second["parameters"] == pytest.approx({"mean": 14, "sd": 1})
     assert second["quantiles"] == pytest.approx({"25%": stats.norm.ppf(0.25, 14)})
-    assert set(first["fits"]) == {"normal", "t", "skewnormal"}
+    assert set(first["fits"]) == {"normal", "t", "skewnormal", "quantile"}
 
 
 def test_limits_come_from_the_file_or_the_options(run):
     first = run("fit", "hospital_stay.csv", "--json").json[0]
-    assert (first["lower"], first["upper"], len(first["fits"])) == (0, 60, 10)
+    assert (first["lower"], first["upper"], len(first["fits"])) == (0, 60, 13)
     options = ("--lower", -1, "--families", "gamma", "--json")
     first = run("fit", "hospital_stay.csv", *options).json[0]
     assert (first["lower"], first["upper"], list(first["fits"])) == (-1, 60, ["gamma"])
@@ -49,7 +49,7 @@ def test_a_value_beyond_a_limit_is_a_fault_of_that_expert_alone(run, normals):
     result = run("fit", normals, "--lower", 9, "--families", "normal", "--json", "--out", "a.csv")
     assert [found["best"] for found in result.json] == [None, "normal"]
     assert result.status == 1
-    assert "normals.csv, line 2: A: the value 8.35515 lies outside" in result.err
+    assert "normals.csv, line 2: A: the value 8.35514637305 lies outside" in result.err
     failed, fitted = csv.DictReader(Path("a.csv").read_text().splitlines())
     assert (failed["family"], failed["50%"], fitted["error"]) == ("failed", "", "")
     assert float(fitted["50%"]) == pytest.approx(14)

@@ -6,6 +6,7 @@ import pytest
 from scipy import optimize, special
 
 import jelicit as je
+from benchmarks.peer import scipy_search
 from jelicit import JelicitError
 from jelicit.dirichlet import adequacy, adjust_marginals, compromise_n, simulate_judgements
 from jelicit.univariate import Status, fit_family, screen
@@ -40,9 +41,10 @@ def test_the_papers_tables_from_its_printed_betas():
     }
     for rule, (n, criterion) in table_2.items():
         assert prior.n_by_rule[rule] == pytest.approx(n, abs=5e-4)
-        assert je.dirichlet_from_betas(*PRINTED, rule, False).n == prior.n_by_rule[rule]
+        assert je.dirichlet_from_betas(*PRINTED, rule, False).chosen_n == prior.n_by_rule[rule]
         assert prior.criterion(n) == pytest.approx(criterion, abs=5e-7)
     assert prior.concentration == pytest.approx([17.03, 9.162, 4.923], abs=1e-3)
+    assert prior.n == pytest.approx(31.115, abs=5e-4)
     implied = prior.feedback()["implied"].round(2)
     assert implied["G"].tolist() == [0.49, 0.55, 0.61]
     assert implied["S"].tolist() == [0.24, 0.29, 0.35]
@@ -86,7 +88,9 @@ def test_the_searches_reach_scipys_optimum_when_categories_disagree(probs, count
     means = np.minimum(rng.dirichlet([3] * 3, count) * rng.uniform(0.85, 1.15, (count, 1)), 0.95)
     sizes = 10 ** rng.uniform(0.8, 3, (count, 3))
     values = simulate(means * sizes, (1 - means) * sizes, probs)
-    by_n, joint = (je.fit_dirichlet(values, probs, n=rule) for rule in ("judgements", "joint"))
+    by_n, joint = (
+        je.fit_dirichlet(values, probs, n=rule, loss="shelf") for rule in ("judgements", "joint")
+    )
     for i, answers in enumerate(values):
         grid = [ssq(n * by_n.mean[i], answers, probs) for n in np.geomspace(0.1, 1e5, 300)]
         assert ssq(by_n.concentration[i], answers, probs) <= min(grid) + 1e-9
@@ -178,4 +182,16 @@ def test_the_cores_compose_under_vmap_as_the_edge_does(float64):
     values, n, p_value = jax.jit(jax.vmap(expert))(jax.random.split(jax.random.key(0), 40))
     edge = je.fit_dirichlet(values, TAILS)
     np.testing.assert_allclose(n, edge.n, rtol=1e-8)
-    np.testing.assert_allclose(p_value, edge.p_value, rtol=1e-6)
+    np.testing.assert_allclose(p_value, edge.family_p_value, rtol=1e-6)
+
+
+def test_the_search_for_n_reaches_scipys_optimum_of_the_default_loss(simulate):
+    sizes, means = (
+        10 ** np.random.default_rng(0).uniform(1, 2.5, (12, 3)),
+        np.array([0.5, 0.3, 0.2]),
+    )
+    values = simulate(means * sizes, (1 - means) * sizes, TAILS)
+    fit = je.fit_dirichlet(values, TAILS, n="judgements")
+    cases = zip(values, fit.mean, fit.n_by_rule["min"], strict=True)
+    expected = [scipy_search(own, np.array(TAILS), mean, start) for own, mean, start in cases]
+    np.testing.assert_allclose(fit.n, expected, rtol=1e-3)

@@ -3,7 +3,7 @@ import itertools
 import jax
 import numpy as np
 import pytest
-from scipy import optimize, special, stats
+from scipy import optimize, stats
 
 import jelicit as je
 from jelicit import JelicitError
@@ -119,24 +119,20 @@ def test_the_log_pool_is_the_geometric_mean():
     assert gaps[0] == pytest.approx(gaps[1])
 
 
-def test_the_nearest_dirichlet_minimises_the_divergence(simplex):
-    points, weights = simplex
-    mass = weights * np.exp(PRIORS["mixture"].logpdf(points))
-    best = optimize.minimize(
-        lambda a: -mass @ stats.dirichlet.logpdf(points.T, np.exp(a)), [1, 1, 1]
+def test_the_nearest_dirichlet_has_the_mixtures_means_and_about_its_sds():
+    panel = je.Dirichlet([[20, 30, 50], [0.001, 50, 50]])
+    mixture, nearest = (je.pool_dirichlets(panel, [99, 1], x) for x in ("linear", "nearest"))
+    assert nearest.mean == pytest.approx([0.198, 0.302, 0.5], abs=1e-5)
+    best = optimize.minimize_scalar(
+        lambda n: ((stats.dirichlet.var(n * mixture.mean) ** 0.5 - mixture.sd) ** 2).sum(),
+        bounds=(1, 200),
     )
-    nearest = je.pool_dirichlets(PANEL, [1, 3], "nearest")
-    np.testing.assert_allclose(nearest.concentration, np.exp(best.x), rtol=1e-3)
+    assert nearest.n == pytest.approx(best.x, rel=1e-4)
 
 
-def test_the_nearest_dirichlet_matches_expected_logs_at_any_scale():
-    def expected_logs(alpha):
-        return special.digamma(alpha) - special.digamma(alpha.sum(axis=-1, keepdims=True))
-
+def test_the_nearest_dirichlet_keeps_the_means_at_any_scale():
     panels = 10 ** np.random.default_rng(0).uniform(-2, 5, (500, 3, 4))
     panels[::2] = panels[::2, :1]
     nearest = je.pool_dirichlets(je.Dirichlet(panels), method="nearest").concentration
-    np.testing.assert_allclose(
-        expected_logs(nearest), expected_logs(panels).mean(axis=1), atol=1e-8
-    )
+    np.testing.assert_allclose(je.Dirichlet(nearest).mean, je.Dirichlet(panels).mean.mean(axis=1))
     np.testing.assert_allclose(nearest[::2], panels[::2, 0], rtol=1e-5)

@@ -120,7 +120,7 @@ def test_too_few_simulations_to_ever_reject_are_refused(paper):
 
 
 def test_a_verdict_is_about_the_prior_however_its_n_was_chosen():
-    values = [[0.51, 0.55, 0.59], [0.22, 0.30, 0.37], [0.10, 0.15, 0.21]]
+    values = [[0.51, 0.55, 0.59], [0.24, 0.30, 0.36], [0.11, 0.15, 0.20]]
     best, surest = (je.fit_dirichlet(values, QUARTILES, n=rule) for rule in ("opt", "max"))
     typed = je.fit_dirichlet(values, QUARTILES, n=float(surest.n))
     assert (best.verdict, surest.verdict, typed.verdict) == ("adequate", "inadequate", "inadequate")

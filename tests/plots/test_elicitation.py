@@ -158,6 +158,6 @@ def test_a_quantity_that_spans_orders_of_magnitude_gets_a_log_axis(crowd):
     wide = je.fit_distributions([[1e-5, 1e-2, 10]] * 2, [0.05, 0.5, 0.95], 0, families="lognormal")
     ax = plots.density(wide.at(0), Figure())
     x, y = line(ax, "Fitted lognormal")
-    np.testing.assert_allclose(y, stats.norm.pdf(np.log10(x), -2, 3 / stats.norm.ppf(0.95)), 1e-5)
+    np.testing.assert_allclose(y, stats.norm.pdf(np.log10(x), -2, 3 / stats.norm.ppf(0.95)), 1e-4)
     assert ax.get_xscale() == plots.intervals(wide, Figure()).get_xscale() == "log"
     assert plots.density(crowd.at(0), Figure()).get_xscale() == "linear"

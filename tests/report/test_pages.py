@@ -23,7 +23,7 @@ def test_the_finding_comes_first_and_labels_stay_text(page, prior):
     read = page(prior, title="<u>Outcomes</u>", inputs={"Meeting": "<hr> & more"})
     assert read.parts[:3] == [
         "<u>Outcomes</u>",
-        "A Dirichlet is adequate for these judgements.",
+        "The Dirichlet is adequate for these judgements.",
         "Dirichlet(16.62, 8.962, 4.798), with n = 30.382 (opt).",
     ]
     assert {*AWKWARD, "<hr> & more", "0.22, 0.3, 0.35"} <= set(read.parts)

@@ -1,7 +1,7 @@
 """Write a small file of every stored kind, and what each must open as.
 
-Run it under a release that changes a format, as ``python make.py FOLDER``, and commit the folder.
-All experts and curves here are simulated.
+Run it under a release that changes a format, as ``python make.py FOLDER``, and commit the folder,
+less the files whose format is unchanged. All experts and curves here are simulated.
 """
 
 import json

@@ -174,7 +174,7 @@ def test_each_rule_has_the_verdict_of_its_own_prior_under_the_studys_loss(loss):
     probs, rules = [0.05, 0.5, 0.95], ["opt", "max"]
     config = {"replicates": 200, "probs": probs, "noise": 0.05, "confidence_noise": 0.2}
     config |= {"truth": [17, 9, 5], "rules": rules, "loss": loss, "scores": ["inadequate_rate"]}
-    values = je.study.simulated_judgements(config).values
+    values = je.study.simulated_judgements(config)
     fits = [je.fit_dirichlet(values, probs, n=rule, loss=loss) for rule in rules]
     expected = [np.mean(fit.verdict == "inadequate") for fit in fits]
     assert je.run_study(config).summary["estimate"].tolist() == pytest.approx(expected)

@@ -43,9 +43,10 @@ def test_the_spread_of_refits_is_that_of_the_derivatives_when_errors_are_small()
     np.testing.assert_allclose(found.to_frame().share.groupby("quantity").sum(), 1)
 
 
+@pytest.mark.slow
 def test_an_answer_that_is_left_out_moves_nothing():
     values = np.where(VALUES == 0.11, 0.0, VALUES)
-    found = je.dirichlet_sensitivity(values, PROBS, simulations=10)
+    found = je.dirichlet_sensitivity(values, PROBS, simulations=10, loss="shelf")
     assert (found.by_value == 0).all(axis=0).tolist() == (values == 0).tolist()
     assert np.isfinite(found.spread()).all(axis=None)
 

@@ -79,13 +79,11 @@ def test_saving_and_loading_keeps_everything(distribution, tmp_path):
     np.testing.assert_array_equal(loaded.quantile(PROBS), distribution.quantile(PROBS))
 
 
-def test_scipy_export_where_it_has_the_family(panel):
-    for fit in [*(panel[name] for name in TEN), panel["normal"].truncated()]:
-        if "mirror" in repr(fit) or "logt" in repr(fit):
-            with pytest.raises(JelicitError, match="SciPy has no"):
-                fit.to_scipy()
-        else:
-            np.testing.assert_allclose(fit.to_scipy().cdf(17), fit.cdf(17))
+def test_every_fit_and_pool_exports_to_scipy(panel):
+    for fit in [*(fit.at(0) for fit in panel.values()), je.pool(panel)]:
+        frozen = fit.to_scipy()
+        assert (frozen.cdf(17), frozen.mean()) == pytest.approx((fit.cdf(17), fit.mean))
+    np.testing.assert_allclose(panel["beta"].to_scipy().cdf(17), panel["beta"].cdf(17))
 
 
 def test_exports_refuse_batches_and_odd_names(panel):
@@ -122,7 +120,7 @@ def test_labels_stay_text_in_a_notebook():
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "upgrade"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 3'), "upgrade"),
         (lambda text: text.replace('"parameters"', '"other"'), "damaged"),
         (lambda text: text[:-30], "is not a"),
     ],

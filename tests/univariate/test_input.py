@@ -46,7 +46,7 @@ def test_a_single_bad_input_raises_and_a_batch_names_it(values, probs, status, w
         (lambda: je.fit_beta(GOOD, QUARTILES, weights=[1, 1]), "`weights` has shape"),
         (lambda: je.fit_beta(GOOD, QUARTILES, lower=1, upper=0), "not in order"),
         (lambda: je.fit_distributions(GOOD, QUARTILES, df=0), "positive"),
-        (lambda: je.fit_distributions(GOOD, QUARTILES, families=["weibull"]), "no family"),
+        (lambda: je.fit_distributions(GOOD, QUARTILES, families=["cauchy"]), "no family"),
         (lambda: je.fit_distributions(GOOD, QUARTILES, families=["gamma"]), "finite one"),
         (lambda: je.fit_distributions(GOOD, QUARTILES)["gamma"], "give the limits"),
         (lambda: je.fit_distributions([3], [0.5]), "second quantile"),
@@ -81,8 +81,8 @@ def test_ragged_rows_and_their_order_change_nothing():
     np.testing.assert_allclose(fit.alpha, alone, rtol=1e-7)
 
 
-def test_answers_on_a_limit_are_dropped_or_moved_and_recorded():
-    fit = je.fit_beta([[0, 0.05, 0.3], [0, 0.55, 1], [0, 0.02, 0.02], GOOD], TAILS)
+def test_under_shelfs_loss_answers_on_a_limit_are_dropped_or_moved_and_recorded():
+    fit = je.fit_beta([[0, 0.05, 0.3], [0, 0.55, 1], [0, 0.02, 0.02], GOOD], TAILS, loss="shelf")
     assert fit.limit_rule.tolist() == [LimitRule.DROPPED, *[LimitRule.MOVED] * 2, LimitRule.NONE]
     assert fit.alpha[0] == pytest.approx(je.fit_beta([0.05, 0.3], TAILS[1:]).alpha)
     np.testing.assert_allclose(

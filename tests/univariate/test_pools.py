@@ -17,7 +17,9 @@ def stated(family, parameters, lower=None, upper=None):
     parameters = np.array(parameters, float)
     zero = np.zeros(parameters.shape[:-1], int)
     judgements = je.Judgements(np.ones((*zero.shape, 1)), [0.5], lower=lower, upper=upper)
-    return FamilyFit(family, parameters, 0.0 * zero, zero + Status.OK, zero, 3.0, judgements)
+    return FamilyFit(
+        family, parameters, 0.0 * zero, zero + Status.OK, zero, 3.0, judgements, "shelf"
+    )
 
 
 def test_linear_pools_agree_with_shelf(shared):
@@ -25,7 +27,7 @@ def test_linear_pools_agree_with_shelf(shared):
         experts, limits = case["experts"], (case["lower"], case["upper"])
         padding = [np.nan] * (8 - len(case["probs"])) * (len(case["probs"]) > 3)  # a width in use
         values = [e["values"] + padding for e in experts]
-        fits = je.fit_distributions(values, case["probs"] + padding, *limits)
+        fits = je.fit_distributions(values, case["probs"] + padding, *limits, loss="shelf")
         for name, quantiles in case["pool_quantiles_by_family"].items():
             expected = case["pool_cdf_at_those_quantiles"][name]
             families = [e["best"] if name == "best" else name for e in experts]

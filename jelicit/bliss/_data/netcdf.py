@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from jelicit._core.errors import JelicitError
 from jelicit._core.storage import StrPath, atomic_path, check_format, format_header
 from jelicit.bliss._data.layout import Layout
 
-T = TypeVar("T")
 POSTERIOR, STATISTICS, _VERSION = "jelicit Bliss posterior", "jelicit Bliss statistics", 1
 
 
@@ -37,7 +36,7 @@ def write_netcdf(
         xr.Dataset(variables, attrs=attrs).to_netcdf(scratch, engine="h5netcdf", encoding=checksums)
 
 
-def read_netcdf(path: StrPath, restorers: Mapping[str, Callable[..., T]]) -> T:
+def read_netcdf[T](path: StrPath, restorers: Mapping[str, Callable[..., T]]) -> T:
     """Give a file's layout, arrays and details to the restorer of its format."""
     import xarray as xr
 

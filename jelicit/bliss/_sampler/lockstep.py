@@ -6,7 +6,6 @@ A fit is a generator: it yields its chains whenever they need another block of i
 import itertools
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
-from typing import TypeVar
 
 import equinox as eqx
 import jax
@@ -19,24 +18,23 @@ from jelicit._runtime.threads import map_threads
 from jelicit.bliss._model.design import Design
 from jelicit.bliss._sampler.kernel import BlissState, Trace, advance
 
-T = TypeVar("T")
 # The states and traces in these have a leading axis of chains.
 Request = tuple[Design, BlissState]
 Reply = tuple[BlissState, Trace]
-Sampling = Generator[Request, Reply, T]
+type Sampling[T] = Generator[Request, Reply, T]
 
 _MOST_WAITING = 64  # finished fits held back behind a slow one
 _advance_one = Compiled(advance, one_kernel=True)
 _advance_fits = Compiled(jax.vmap(jax.vmap(advance, in_axes=(None, 0))))
 
 
-def finish(sampling: Sampling[T]) -> T:
+def finish[T](sampling: Sampling[T]) -> T:
     """Run one fit to its end."""
     (result,) = finish_all([sampling])
     return result
 
 
-def finish_all(samplings: Iterable[Sampling[T]], vmapped: bool | None = None) -> Iterator[T]:
+def finish_all[T](samplings: Iterable[Sampling[T]], vmapped: bool | None = None) -> Iterator[T]:
     """Run fits to their ends, a bounded number at a time, and give the results in order."""
     capacity = (ACCELERATOR if vmapped else device()).bliss_fits or core_count()
     waiting, given = enumerate(samplings), 0
@@ -121,9 +119,9 @@ def _power_of_two(least: int) -> int:
     return 1 << (least - 1).bit_length()
 
 
-def _at(tree: T, index: int) -> T:
+def _at[T](tree: T, index: int) -> T:
     return jax.tree.map(lambda leaf: leaf[index], tree)
 
 
-def _stacked(trees: list[T]) -> T:
+def _stacked[T](trees: list[T]) -> T:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 import numpy as np
@@ -14,7 +13,6 @@ from jelicit.bliss._model.design import Design
 from jelicit.bliss._sampler.kernel import BLOCK, MAX_RUNGS, BlissKernel, BlissState, Trace
 from jelicit.bliss._sampler.lockstep import Sampling
 
-T = TypeVar("T")
 WARMUP = 4 * BLOCK
 _FIRST_ROUND, _KEPT_PER_ROUND = 1000, 2000
 # Plain chains get this long, and go on only while they promise to be done within the limit.
@@ -75,7 +73,7 @@ class Chains:
         )
 
 
-def sample_until(
+def sample_until[T](
     judge: Callable[[Trace, int], T | float],
     chains: Chains,
     rows: float,

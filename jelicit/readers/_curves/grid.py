@@ -91,7 +91,7 @@ def checked_grid(grid: ArrayLike, size: int, origin: Origin) -> Floats:
     """A grid that the user gave: a value for each point, or the first and last of an even one."""
     try:
         values = np.asarray(grid, dtype=float).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.array([np.nan])
     if len(values) == 2:
         values = np.linspace(values[0], values[1], size)

@@ -80,7 +80,7 @@ class DelimitedTable(Table):
                     block += self._rest_of_row(file, block.count('"'))
                     yield line, block
                     line += block.count("\n")
-        except (UnicodeError, LookupError):
+        except UnicodeError, LookupError:
             raise self.origin.error(
                 f"it is binary, or cannot be read as {self.encoding} text; save it as UTF-8 CSV, "
                 "or name its encoding with --encoding."
