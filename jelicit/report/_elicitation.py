@@ -5,7 +5,7 @@ from typing import Any
 
 from jelicit._core.text import joined
 from jelicit._workflow.findings import POOL_NAMES
-from jelicit._workflow.panels import Member, Pool, Survey
+from jelicit._workflow.panels import Member, Pool, QuantityFits, SetFits, Survey
 from jelicit.dirichlet import Prior
 from jelicit.plots.limits import MAX_EXPERTS
 from jelicit.report._blocks import DETAILED_UP_TO, Block, code, facts, section, table
