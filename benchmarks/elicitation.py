@@ -38,8 +38,9 @@ def run(quick: bool) -> Iterator[Row]:
 
     def no_worse(fits: Any, values: Any, probs: Any, theirs: Any) -> bool:
         own = [cost(fits[name].cdf, values, probs, cut=fits[name].mass_cut) for name in names]
-        # A family that is mostly cut off can improve without end, and is followed only so far.
-        slack = np.array([2e-5 if fits[name].mass_cut > 0.5 else 1e-7 for name in names])
+        # These can improve without end, and are followed only until the gain is slight.
+        endless = [name == "skewnormal" or fits[name].mass_cut > 0.5 for name in names]
+        slack = np.where(endless, 2e-5, 1e-7)
         return len(names) == 12 and bool(np.all(own <= theirs + slack))
 
     peer = measure(lambda: _loop(scipy_families, values, probs, sample), 1)

@@ -27,8 +27,8 @@ from jelicit.univariate._starts import starting_lines
 # A family that is cut to the limits keeps about this much, or its parameters would run away.
 LEAST_MASS = 0.01
 # With up to three judgements, guards and cuts make many fits poor and leave one minimum. The first
-# start finds it, unless it ends above this.
-_NOT_STUCK = 0.05
+# start finds it, unless it ends above this. The skew normal has more minima.
+_NOT_STUCK, _SKEW_NOT_STUCK = 0.05, 3e-4
 
 
 def fit_family(
@@ -123,7 +123,8 @@ def fit_base(
     if loss is Loss.TAILS:
         few = total(1 * (roots[:count] > 0)) <= 3
         guarded = jnp.maximum(probs[:count].min(axis=0), 1 - probs[:count].max(axis=0)) <= 0.15
-        good_enough = jnp.where(few & (guarded | cuts.any(axis=0)), _NOT_STUCK, good_enough)
+        enough = _SKEW_NOT_STUCK if base == "skewnormal" else _NOT_STUCK
+        good_enough = jnp.where(few & (guarded | cuts.any(axis=0)), enough, good_enough)
     solution = least_squares(
         residual,
         jnp.where(valid, starts, jnp.nan),

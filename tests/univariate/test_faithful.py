@@ -84,7 +84,7 @@ def test_every_family_reaches_scipys_optimum_of_the_default_loss(draw, count):
         for row, case in enumerate(zip(values, probs, strict=True)):
             fit, least = fits[family].at(row), scipy_fit(family, *case)[1]
             # The skew normal's valleys are followed until the gain is slight.
-            slack = 2e-4 + 0.05 * least if family == "skewnormal" else 1e-7 + 1e-3 * least
+            slack = 2e-5 + 1e-3 * least if family == "skewnormal" else 1e-7 + 1e-3 * least
             assert cost(fit.cdf, *case, cut=fit.mass_cut) <= least + slack, (family, case)
             assert fit.ssq == pytest.approx(((fit.cdf(case[0]) - case[1]) ** 2).sum(), abs=1e-7)
 
