@@ -1,5 +1,6 @@
 """Scores against SciPy, quadrature and plain simulation."""
 
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -52,10 +53,15 @@ def test_a_logistic_normal_belief_has_the_scores_that_are_defined():
 @pytest.mark.slow
 def test_the_manual_shows_what_its_worked_study_gives():
     root = Path(__file__).parents[2]
-    found = je.run_study(root / "examples" / "robustness.toml").table("kl").loc["intensive care"]
+    config = tomllib.loads((root / "examples" / "robustness.toml").read_text(encoding="utf-8"))
+    config["truth"] = config["factors"].pop("truth")["intensive care"]
+    found = je.run_study(config | {"scores": ["kl"]}).table("kl")
     manual = (root / "docs" / "studies.md").read_text(encoding="utf-8").replace("*", "")
-    for error, row in found.iterrows():
-        assert f"| {error} | {' | '.join(f'{value:.3f}' for value in row)} |" in manual
+    for error in config["factors"]["error"]:
+        own = found.loc[error]
+        losses = own.loc[["5-50-95%", "5-50-95%, SHELF's loss"], ["opt", "judgements"]]
+        for row in (own.loc["quartiles"], losses.to_numpy().T.ravel()):
+            assert f"| {error} | {' | '.join(f'{value:.3f}' for value in row)} |" in manual
 
 
 def test_intervals_from_the_truth_have_their_level():
