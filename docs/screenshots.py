@@ -83,6 +83,9 @@ def _tour(tab: Tab, address: str, scratch: Path) -> Iterator[str]:
     _simulated_panel().to_csv(scratch / "simulated_panel.csv", index=False)
     tab.upload("table", scratch / "simulated_panel.csv")
     yield "panel"
+    tab.tick("tilt each Dirichlet")
+    tab.press("Read again")
+    yield "tilted-panel"
     tab.tick("Single quantities")
     tab.upload("table", ROOT / "examples" / "hospital_stay.csv")
     yield "quantity"

@@ -99,7 +99,7 @@ def verdict_row(member: Member[SetFits]) -> Row:
         "Worst fit": found["culprit"] if found["verdict"] == "inadequate" else None,
         "Generalised": wider and wider.verdict[member.index],
         "Tilted": (tilted := found.get("tilted"))
-        and ("conflict" if tilted["reason"] else f"within {tilted['worst_miss']:.3f}"),
+        and ("conflict" if tilted["reason"] else f"within {tilted['worst_miss'] + 0.0005:.3f}"),
     }
 
 

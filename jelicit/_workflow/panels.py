@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-from tqdm import tqdm
 
 import jelicit as je
 from jelicit import readers
 from jelicit._core.arrays import Names
 from jelicit._core.errors import JelicitError
+from jelicit._core.progress import Progress
 from jelicit._core.text import joined
 from jelicit._judgements.questions import FEEDBACK_PROBS
 from jelicit._workflow.batches import QuantityFits, SetFits
@@ -260,7 +260,7 @@ def _grouped[T](items: Iterable[T], key: Callable[[T], object]) -> list[list[T]]
 def _batches[T](kinds: list[list[list[T]]]) -> Iterator[list[T]]:
     """Each kind's panels, whole, in batches of a few thousand, under a progress bar."""
     total = sum(len(panel) for panels in kinds for panel in panels)
-    with tqdm(total=total, unit=" fits", delay=1, leave=False, disable=None) as bar:
+    with Progress(total=total, unit=" fits", delay=1, leave=False, disable=None) as bar:
         for panels in kinds:
             batch: list[T] = []
             for panel in panels:

@@ -15,7 +15,6 @@ from jelicit._workflow.panels import Pool, QuantitySurvey, SetSurvey
 from jelicit.app._form import Form
 from jelicit.app._page import AppPage, Download, Drawing, Live, render
 from jelicit.app._start import TABLE_OPTIONS
-from jelicit.dirichlet import Dirichlet
 from jelicit.plots.limits import MAX_EXPERTS
 from jelicit.session.history import prior_name
 
@@ -67,11 +66,14 @@ class PanelsPage(AppPage):
                 options.pop("scale", None)
                 survey = QuantitySurvey.fit(readers.read_judgements(path, errors="keep", **options))
             else:
-                survey = SetSurvey.fit(readers.read_proportions(path, errors="keep", **options))
+                table = readers.read_proportions(path, errors="keep", **options)
+                survey = SetSurvey.fit(table, tilted=form.ticked("tilted"))
             survey = survey.reworded(upload.renamed)
             _check(survey.panels[0])
         self.panels = survey.panels
         self.notes = [*(m.reason for m in survey.members if m.batch is None), *survey.notes]
+        if isinstance(survey, SetSurvey):
+            self.notes += findings.conflicts(survey)
         self.source, self.reading, self.chosen = Path(upload.name).stem, uuid4(), 0
 
     def do_select(self, form: Form) -> None:
@@ -98,9 +100,9 @@ class PanelsPage(AppPage):
             pool = self.pool = panel.pool(form.text("method"), weights)
         prior, hint = pool.prior, f"The {findings.pool_name(pool)}"
         if isinstance(panel, SetSurvey):
-            fits = panel.members[0].batch.fit.at([member.index for member in panel.members])
-            experts = Dirichlet(fits.concentration, fits.categories, _experts(panel))
-            caption = "Each expert's Dirichlet, and the pool"
+            batch = panel.members[0].batch
+            experts = batch.priors([member.index for member in panel.members], _experts(panel))
+            caption = f"Each expert's {'tilted ' * bool(batch.tilted)}Dirichlet, and the pool"
             drawing = Drawing(caption, plots.proportions, (experts,), {"pool": prior})
             if hasattr(prior, "n"):
                 hint = prior_name({"concentration": prior.concentration, "n": prior.n})
@@ -147,6 +149,7 @@ def _rows(panel: _Panel) -> list[dict[str, Any]]:
     """A few cells of each expert's findings."""
     if isinstance(panel, SetSurvey):
         rows, names = map(findings.verdict_row, panel.members), ("n", "Sum of means", "Verdict")
+        names += ("Tilted",) * bool(panel.fitted[0].batch.tilted)
     else:
         rows, names = map(findings.chosen_row, panel.members), ("Family", "50%")
     return [{name: row.get(name) for name in names} for row in rows]

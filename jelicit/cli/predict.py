@@ -80,9 +80,9 @@ def _load_fit(path: Path) -> "je.BlissPosterior":
 def _predictions(
     post: "je.BlissPosterior", stream: "readers.CurveStream", level: float, file: Path
 ) -> Iterator[tuple[list[str] | None, DataFrame]]:
-    from tqdm import tqdm
+    from jelicit._core.progress import Progress
 
-    with tqdm(unit=" curves", delay=1, leave=False, disable=not sys.stderr.isatty()) as bar:
+    with Progress(unit=" curves", delay=1, leave=False, disable=not sys.stderr.isatty()) as bar:
         for batch in stream:
             try:
                 yield batch.ids, post.predict_intervals(batch.x, batch.z, batch.grid, level)

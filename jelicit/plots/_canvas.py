@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from jelicit._core.errors import JelicitError
 
@@ -92,6 +92,13 @@ def log_scale(ax: Axes, which: str, low: float, high: float) -> None:
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.5 else (1,), numticks=8))
     axis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
     axis.set_minor_formatter(NullFormatter())
+
+
+def full_ticks(ax: Axes, low: float, high: float) -> None:
+    """Whole numbers on a narrow x axis far from 0, where Matplotlib would print an offset."""
+    if high - low < 2e-3 * max(abs(low), abs(high)):
+        ax.xaxis.set_major_locator(MaxNLocator(3))
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:.12g}"))
 
 
 def require(result: Any, kind: Any, wanted: str) -> None:

@@ -181,6 +181,8 @@ def _draw_rows(ax: Axes, quantiles: Floats, pooled: Floats | None) -> list[Any]:
         ends = max(np.nanmin(low), np.nanmin(first) / 1000) / 2, 2 * np.nanmax(high)
         _canvas.log_scale(ax, "x", *ends)
         ax.set_xlim(ends)
+    else:
+        _canvas.full_ticks(ax, np.nanmin(low), np.nanmax(high))
     ax.grid(axis="x", alpha=0.3)
     return [
         *ax.plot(median, rows, "o", mfc="white", mec=ink(), ms=4.5, zorder=3, label="Median"),

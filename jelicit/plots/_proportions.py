@@ -79,7 +79,8 @@ def marginals(
             colour = COLOURS[place % len(COLOURS)] if coloured else None
             for layer, marks in zip(layers, landmarks[index], strict=True):
                 x = scale.points(marks)
-                x, y = scale.density(marks, x, layer.source.cdf(x)[index])
+                tilted = hasattr(getattr(layer.source, "components", layer.source), "heights")
+                x, y = scale.density(marks, x, layer.source.cdf(x)[index], noisy=tilted)
                 one.plot(x, y, ls=layer.linestyle, color=colour or layer.color, label=layer.label)
             if betas:
                 mark_values(one, values[index], colour)

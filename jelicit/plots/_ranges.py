@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from jelicit._core.arrays import Floats
-from jelicit.plots._canvas import log_scale
+from jelicit.plots._canvas import full_ticks, log_scale
 
 LANDMARKS = np.concatenate([[0.001, 0.005], np.linspace(0.025, 0.975, 39), [0.995, 0.999]])
 _Q05, _Q10, _Q25, _Q50, _Q75, _Q90, _Q95 = (
@@ -48,10 +48,17 @@ class Scale:
     def points(self, landmarks: Floats) -> Floats:
         return self._at(_points_for(self.along(landmarks), *self.along(self.limits)))
 
-    def density(self, landmarks: Floats, x: Floats, cdf: Floats) -> tuple[Floats, Floats]:
-        """The mean density between points. It is finite, and needs no closed form."""
+    def density(
+        self, landmarks: Floats, x: Floats, cdf: Floats, noisy: bool = False
+    ) -> tuple[Floats, Floats]:
+        """The mean density between points. It is finite, and needs no closed form.
+
+        A CDF that comes from draws is `noisy`, and is read over wider spans.
+        """
         places, bulk = self.along(x), np.ptp(self.along(landmarks[[_Q25, _Q75]]))
-        density = np.maximum(np.diff(cdf), 0) / np.diff(places)
+        ends = np.stack([places[:-1] - noisy * bulk / 8, places[1:] + noisy * bulk / 8])
+        ends = ends.clip(places[0], places[-1])
+        density = np.ptp(np.interp(ends, places, cdf), axis=0) / np.ptp(ends, axis=0)
         self._tops.append(min(float(np.nanmax(density)), 2 / max(float(bulk), 1e-300)))
         return self._at((places[1:] + places[:-1]) / 2), density
 
@@ -64,6 +71,8 @@ class Scale:
     def apply(self, ax: Axes) -> None:
         if self.is_log:
             log_scale(ax, "x", *self.limits)
+        else:
+            full_ticks(ax, *self.limits)
         ax.set_xlim(self.limits)
 
 

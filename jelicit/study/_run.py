@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm.auto import tqdm
 
 from jelicit._core.arrays import Floats, as_count
 from jelicit._core.errors import JelicitError
+from jelicit._core.progress import Progress
 from jelicit._core.storage import StrPath
 from jelicit._runtime.edges import in_float64
 from jelicit.study._config import Config, Distortions, Plan, kind_of, read_design
@@ -98,7 +98,7 @@ def run_study(
         total = replicates * len(design.cells)
         done = total - sum(part.stop - part.start for part in wanted)
         shown = {"unit": " replicates", "unit_scale": total > 9999, "disable": not progress}
-        with closing(outcomes), tqdm(total=total, initial=done, leave=False, **shown) as bar:
+        with closing(outcomes), Progress(total=total, initial=done, leave=False, **shown) as bar:
             for outcome in outcomes:
                 store.add(outcome)
                 bar.update(outcome.part.stop - outcome.part.start)

@@ -129,3 +129,11 @@ def test_a_panel_on_one_quantity(tmp_path):
     (saved := tmp_path / "pool.json").write_bytes(tab.download("prior").body)
     assert je.load(saved).quantile(0.9) == pytest.approx(je.pool(fits).quantile(0.9))
     assert fits.best[0].encode() in tab.download("report").body
+
+
+def test_a_panel_can_be_tilted(tmp_path):
+    tab = opened(PanelsPage(), table=EXAMPLES / "intensive_care.csv")
+    assert "tilt each Dirichlet" in do(tab, "upload_table", kind="proportions")
+    assert "within 0.0" in do(tab, "upload_table", kind="proportions", tilted=True)
+    (saved := tmp_path / "pool.json").write_bytes(tab.download("prior").body)
+    assert je.load(saved).quantile(0.25) == pytest.approx([0.5, 0.22, 0.11], abs=0.005)

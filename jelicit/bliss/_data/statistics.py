@@ -12,10 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
-from tqdm.auto import tqdm
 
 from jelicit._core.arrays import Floats
 from jelicit._core.errors import JelicitError
+from jelicit._core.progress import Progress
 from jelicit._core.storage import StrPath
 from jelicit._runtime.devices import core_count, device
 from jelicit._runtime.edges import in_float64
@@ -158,7 +158,7 @@ def _summarise_chunks(chunks: Iterator[Rows], total: int | None, progress: bool)
             break
     else:
         return _summarise_few(head)
-    with tqdm(total=total, unit=" rows", delay=1, disable=not progress, leave=False) as bar:
+    with Progress(total=total, unit=" rows", delay=1, disable=not progress, leave=False) as bar:
         return _summarise_many(head[0], itertools.chain(head, chunks), bar)
 
 
@@ -171,7 +171,7 @@ def _summarise_few(chunks: list[Rows]) -> Statistics:
     return Statistics(chunks[0].layout, moments, sum(gaps), _kept(rows))
 
 
-def _summarise_many(first: Rows, chunks: Iterator[Rows], bar: tqdm) -> Statistics:
+def _summarise_many(first: Rows, chunks: Iterator[Rows], bar: Progress) -> Statistics:
     """Each worker centres a chunk while it is in cache and multiplies it on its own core."""
     width = first.layout.width
     sample = replace(first, parts=tuple(part[:63] for part in first.parts)).read()[0]

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import jax
 import numpy as np
 from jaxtyping import Array
-from tqdm.auto import tqdm
 
+from jelicit._core.progress import Progress
 from jelicit.bliss._model.design import Design
 from jelicit.bliss._sampler.kernel import BLOCK, MAX_RUNGS, BlissKernel, BlissState, Trace
 from jelicit.bliss._sampler.lockstep import Sampling
@@ -85,7 +85,7 @@ def sample_until[T](
     Otherwise it returns how many times too short the run seems. It sees the last two rounds only,
     so the share that is left out as burn-in grows with the run.
     """
-    with tqdm(desc="Sampling", total=0, delay=1, disable=not progress, leave=False) as bar:
+    with Progress(desc="Sampling", total=0, delay=1, disable=not progress, leave=False) as bar:
 
         def run(length: int, thin: int = 1) -> Sampling[Trace]:
             blocks = math.ceil(length / BLOCK)
