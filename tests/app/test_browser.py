@@ -72,6 +72,7 @@ def test_the_papers_example_from_start_to_report(open_tab, address, records, tmp
         assert words in tab.text()
 
 
+@pytest.mark.slow
 def test_pseudo_data_from_curves_to_the_file_that_bliss_reads(open_tab, address, tmp_path):
     curves = tmp_path / "curves.csv"
     header = ",".join(["y", *map(str, DATA.grid)])

@@ -34,7 +34,9 @@ def test_defaults_converge(case):
     assert post.converged
 
 
-@pytest.mark.parametrize("n_intervals", ["auto", 3, 5])
+@pytest.mark.parametrize(
+    "n_intervals", ["auto", *(pytest.param(k, marks=pytest.mark.slow) for k in (3, 5))]
+)
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in LATER_SEEDS)]
 )

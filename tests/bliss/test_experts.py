@@ -57,6 +57,7 @@ def test_certainty_zero_equals_no_expert(data, experts, post):
     assert np.array_equal(je.fit_bliss(*data[:3], experts=[silent]).beta_draws, post.beta_draws)
 
 
+@pytest.mark.slow
 def test_a_row_twice_at_half_weight_equals_it_once(data, experts):
     x, y = experts[0].x, experts[0].y
     once, twice = je.PseudoData(x, y, 1.0), je.PseudoData(np.vstack([x, x]), np.r_[y, y], 0.5)

@@ -87,6 +87,7 @@ def test_constant_columns_and_duplicate_rows(data):
     assert post.predict(data.x) == pytest.approx(post.predict(x))
 
 
+@pytest.mark.slow
 def test_far_fewer_rows_than_grid_points():
     data = simulate(n=40, p=1500, signal_to_noise=20, seed=1)
     post = je.fit_bliss(*data[:3], n_intervals=3)
@@ -144,6 +145,7 @@ def test_another_data_set_does_not_recompile(post, caplog):
     assert not [record for record in caplog.records if "Compiling" in record.getMessage()]
 
 
+@pytest.mark.slow
 def test_vmapped_fits_equal_threaded_ones(float64):
     designs = [make_design(*simulate(60, p, seed=p)[:3], n_intervals=3) for p in (20, 30, 25)]
     requests = [(design, Chains(design, jax.random.key(0), 2).state) for design in designs]
@@ -177,6 +179,7 @@ def test_regressor_cross_validates(data):
 @pytest.mark.parametrize(
     "options", [{"max_draws": 100, "max_intervals": 5}, pytest.param({}, marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
 def test_regressor_passes_the_estimator_checks(options):
     results = check_estimator(BlissRegressor(**options), on_fail=None)
     assert [result for result in results if result["status"] == "failed"] == []

@@ -35,6 +35,7 @@ def test_conditional_judgements_give_the_betas_of_each_turn():
     assert batch.reason[1].startswith("Row 1, c: the quantiles are out of order")
 
 
+@pytest.mark.slow
 def test_marginal_judgements_give_back_the_prior_and_its_order(quartiles, tmp_path):
     values = TRUTH.quantile(TAILS)
     fit = je.fit_generalised_dirichlet([values, values[:, ::-1], quartiles], TAILS, list("abc"))

@@ -63,6 +63,7 @@ def test_feedback_sets_the_elicited_beside_the_marginal_and_the_implied(paper, q
     np.testing.assert_array_equal(deciles["elicited"], [np.nan, 0.55, np.nan])
 
 
+@pytest.mark.slow
 def test_the_rules_agree_with_shelf(shared):
     for case in json.loads((shared / "reference/shelf_fits.json").read_text())["dirichlet"]:
         if case["k"] <= 4:
@@ -81,10 +82,10 @@ def test_exact_experts_recover_their_dirichlet(rule, holders):
     )
 
 
-@pytest.mark.parametrize("count", [12, pytest.param(300, marks=pytest.mark.slow)])
+@pytest.mark.slow
 @pytest.mark.parametrize("probs", [QUARTILES, TAILS])
-def test_the_searches_reach_scipys_optimum_when_categories_disagree(probs, count, simulate):
-    rng = np.random.default_rng(0)
+def test_the_searches_reach_scipys_optimum_when_categories_disagree(probs, simulate):
+    count, rng = 300, np.random.default_rng(0)
     means = np.minimum(rng.dirichlet([3] * 3, count) * rng.uniform(0.85, 1.15, (count, 1)), 0.95)
     sizes = 10 ** rng.uniform(0.8, 3, (count, 3))
     values = simulate(means * sizes, (1 - means) * sizes, probs)
@@ -171,6 +172,7 @@ def test_bad_shapes_are_named():
         je.dirichlet_from_betas([1, -1, 2], [3, 3, 3])
 
 
+@pytest.mark.slow
 def test_the_cores_compose_under_vmap_as_the_edge_does(float64):
     def expert(key):
         values = simulate_judgements(key, np.array([12.0, 6.0, 3.0]), np.array(TAILS))

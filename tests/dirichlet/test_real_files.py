@@ -19,10 +19,10 @@ def test_every_set_of_proportions_is_fitted(name, options, count, shared):
 @pytest.mark.parametrize(
     ("name", "count", "failures"),
     [
-        ("replicats_idea_three_point.csv", 1250, 4),
+        pytest.param("replicats_idea_three_point.csv", 1250, 4, marks=pytest.mark.slow),
         ("elicitr_four_point_synthetic.csv", 18, 6),
-        ("shelf_layout_chips.csv", 2, 0),
-        ("shelf_layout_probs.csv", 2, 0),
+        pytest.param("shelf_layout_chips.csv", 2, 0, marks=pytest.mark.slow),
+        pytest.param("shelf_layout_probs.csv", 2, 0, marks=pytest.mark.slow),
         ("shelf_layout_quartiles.csv", 2, 0),
     ],
 )

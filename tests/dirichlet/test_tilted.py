@@ -52,6 +52,7 @@ def test_it_has_the_quantiles_that_no_dirichlet_has(tilted):
     np.testing.assert_allclose(tilted.feedback()["tilted"], SKEWED.ravel(), atol=0.02)
 
 
+@pytest.mark.slow
 def test_every_tristan_set_of_four_is_met(tristan):
     values = tristan["vent_location"]
     assert misses(je.fit_dirichlet(values, TAILS).tilted(), values).max() < 0.02
@@ -100,10 +101,10 @@ def test_a_batch_names_its_failures_and_spoils_no_other(tilted):
     np.testing.assert_allclose(je.pool_dirichlets(batch, [0, 1, 0]).mean, tilted.mean, atol=1e-6)
 
 
-@pytest.mark.parametrize("count", [6, pytest.param(150, marks=pytest.mark.slow)])
-def test_simulated_answers_are_met_unless_they_conflict(count):
+@pytest.mark.slow
+def test_simulated_answers_are_met_unless_they_conflict():
     """Many have a 5% point about on 0, and medians that are far from summing to 1."""
-    rng, wrongly_refused = np.random.default_rng(count), 0
+    count, rng, wrongly_refused = 150, np.random.default_rng(150), 0
     for categories in rng.integers(3, 6, count):
         medians = (rng.dirichlet([0.6] * categories) * rng.uniform(0.7, 1.4)).clip(1e-4, 0.97)
         sides = [-1, 0, 1] * rng.uniform(0.3, [4, 1, 2.5], (categories, 3))

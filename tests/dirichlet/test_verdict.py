@@ -19,6 +19,7 @@ def test_the_verdict_rejects_three_to_seven_percent_of_true_holders(probs, holde
 
 
 @pytest.mark.parametrize("probs", [QUARTILES, TAILS])
+@pytest.mark.slow
 def test_p_values_are_uniform_if_the_second_of_two_categories_is_derived(probs, holders):
     values = holders(2000, 2, probs)[0]
     values[:, 1] = 1 - values[:, 0, ::-1]

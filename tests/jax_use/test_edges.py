@@ -44,6 +44,7 @@ def test_the_pure_call_is_differentiable_to_its_quantiles(float64):
     np.testing.assert_allclose(slopes.ravel(), (ends[0] - ends[1]) / 2e-6, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_limits_are_given_to_the_cores_once(float64):
     found = fit_family("gamma", screen(jnp.array([20.0, 30, 45]), PROBS, lower=10, upper=jnp.inf))
     expected = je.fit_distributions([20, 30, 45], PROBS, lower=10, families="gamma")["gamma"]

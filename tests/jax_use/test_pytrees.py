@@ -115,6 +115,7 @@ def quartile_panel():
     return je.fit_dirichlet(values, [0.25, 0.75], experts=list("ABC"))
 
 
+@pytest.mark.slow
 def test_each_member_keeps_its_own_family_under_vmap(panel):
     chosen = panel.choose(["gamma", "normal", "beta"])
     found = jax.vmap(lambda one: one.cdf(20.0))(chosen)
@@ -136,6 +137,7 @@ def test_a_key_is_a_seed_on_the_host_too(make_key, panel):
         assert not np.allclose(draws, result.sample(50, make_key(2)))
 
 
+@pytest.mark.slow
 def test_a_traced_integer_is_a_seed():
     prior = je.Dirichlet([2, 3, 5])
     draws = jax.vmap(lambda seed: prior.sample(4, seed))(jnp.arange(2))
@@ -148,7 +150,10 @@ def test_a_traced_integer_is_a_seed():
         lambda seed: je.bliss.simulate(5, 4, seed=seed).y,
         lambda seed: je.bliss.simulate_experts(je.bliss.simulate(5, 4), seed=seed)[0].y,
         lambda seed: je.fit_dirichlet(QUANTILES, PROBS[1:]).calibrate(0.2, seed=seed).p_value,
-        lambda seed: je.study.dirichlet_sensitivity(QUANTILES, PROBS[1:], seed=seed).refits,
+        pytest.param(
+            lambda seed: je.study.dirichlet_sensitivity(QUANTILES, PROBS[1:], seed=seed).refits,
+            marks=pytest.mark.slow,
+        ),
     ],
     ids=["curves", "experts", "calibration", "sensitivity"],
 )

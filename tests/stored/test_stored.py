@@ -75,7 +75,8 @@ def test_a_released_record_goes_on_under_its_own_loss(folder, loss, tmp_path):
     values, probs = [0.01, 0.02, 0.4], [0.05, 0.5, 0.95]
     session.judge("Dead", values=values, probs=probs)
     expected = je.fit_beta(values, probs, loss=loss).parameters
-    assert je.load(session.path).marginals["Dead"].fit.parameters == pytest.approx(expected)
+    shown = je.load(session.path).marginals["Dead"].feedback.fit
+    assert shown.parameters == pytest.approx(expected)
 
 
 def test_the_format_has_a_key_for_every_field():

@@ -24,6 +24,7 @@ def test_scores_match_new_curves_and_the_draws():
     assert found["support_error"] == pytest.approx(average(wrong))
 
 
+@pytest.mark.slow
 def test_sound_experts_help_and_wrong_ones_harm(tmp_path):
     panel = {"n_curves": 100, "rules": ["none", "naive"], "factors": {"belief": ["steps", "spiky"]}}
     result = je.run_study(SMALL | panel, tmp_path)

@@ -176,6 +176,7 @@ def test_a_panel_is_scored_by_its_logarithmic_pool():
 
 
 @pytest.mark.parametrize("loss", ["tails", "shelf"])
+@pytest.mark.slow
 def test_each_rule_has_the_verdict_of_its_own_prior_under_the_studys_loss(loss):
     probs, rules = [0.05, 0.5, 0.95], ["opt", "max"]
     config = {"replicates": 200, "probs": probs, "noise": 0.05, "confidence_noise": 0.2}

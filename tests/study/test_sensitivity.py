@@ -27,6 +27,7 @@ def differences(values, probs, which, **options):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_derivatives_match_differences_of_refits(options):
     found = je.dirichlet_sensitivity(VALUES, PROBS, simulations=0, **options)
     for which, slopes in enumerate([found.by_value, found.by_prob]):

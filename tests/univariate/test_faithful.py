@@ -32,8 +32,9 @@ def cooke(shared):
 @pytest.mark.parametrize("lower", [None, 0])
 @pytest.mark.parametrize(
     "probs",
-    [(0.05, 0.5, 0.95), (0.1, 0.5, 0.9), pytest.param(FIVE, marks=pytest.mark.slow)],
+    [(0.05, 0.5, 0.95), (0.1, 0.5, 0.9), FIVE],
 )
+@pytest.mark.slow
 def test_best_keeps_every_interval_of_the_real_panels(probs, lower, cooke):
     values, width = cooke[probs], len(probs)
     values = values if lower is None else values[values[:, 0] > 0]

@@ -45,6 +45,7 @@ def test_every_family_reaches_scipys_optimum_on_many(count, width, hard_cases, s
     check(excess_over_scipy(hard_cases(count, width, seed=width), scipy_optimum))
 
 
+@pytest.mark.slow
 def test_a_good_local_minimum_of_the_skew_normal_is_not_taken_for_the_best(scipy_optimum):
     case = np.array([[0.1, 0.25, 0.7, 0.75], [1 / 3, 0.443, 0.557, 2 / 3], [1, 1, 1, 1]])
     fit = je.fit_distributions(*case[:2], families="skewnormal", loss="shelf")["skewnormal"]
@@ -59,6 +60,7 @@ def test_reference_beta_optima(shared):
     assert np.all(ssq <= table.ssq + 1e-9)
 
 
+@pytest.mark.slow
 def test_no_family_fits_worse_than_shelf(shared):
     cases = json.loads((shared / "reference/shelf_fits.json").read_text())["fitdist"]
     compared = 0
@@ -118,6 +120,7 @@ def test_the_core_is_differentiable_under_vmap_with_a_bad_member(float64):
         )
 
 
+@pytest.mark.slow
 def test_few_evaluations_suffice_for_ordinary_judgements(float64):
     rng = np.random.default_rng(0)
     shapes = 10 ** rng.uniform(0, 4, (2, 256, 1))
