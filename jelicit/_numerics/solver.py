@@ -31,7 +31,6 @@ _MAX_STEPS = 300
 _MAX_FIRST_ORDER_STEPS = 5000
 _RELATIVE_TOLERANCE = 1e-10
 _LAST_TOLERANCE = 1e-4
-_PATIENCE = 0.15
 
 
 class Solution(NamedTuple):
@@ -246,10 +245,7 @@ def _run_queue(residual: Residual, optimizer: Optimizer, problems: _Problems) ->
         params, state = step(lanes.params, lanes.state, (lanes.frame, data))
         model, steps = state[0], lanes.steps + 1
         # A valley that runs on for ever is followed until the gain is negligible.
-        late = (
-            jnp.clip(steps / (_PATIENCE * max_steps) - 1, 0.0, 1.0) if is_lm else steps >= max_steps
-        )
-        tolerance = _RELATIVE_TOLERANCE + late**8 * _LAST_TOLERANCE
+        tolerance = jnp.where(steps < max_steps, _RELATIVE_TOLERANCE, _LAST_TOLERANCE)
         converged = model.predicted <= tolerance * (scale + model.value)
         converged &= jnp.isfinite(model.value)
         lost = ~jnp.isfinite(model.value + model.predicted)

@@ -144,7 +144,11 @@ def tabulate(
     widths = xp.diff(t)
     slopes = xp.diff(level) / xp.where(widths > 0, widths, 1.0)
     slopes = xp.where(xp.abs(slopes) < 1e-12, 1e-12, slopes)
-    slopes = xp.concatenate([xp.maximum(slopes[:1], 1e-6), slopes, xp.minimum(slopes[-1:], -1e-6)])
+    # Rounding can merge the last knots, so the outer slopes are taken over a little more.
+    ends, step = np.array([0, -1]), 10 * xp.finfo(float).eps ** 0.5
+    inner = xp.searchsorted(t, t[ends] + np.array([step, -step])) - np.array([0, 1])
+    first, last = (level[ends] - level[inner]) / (t[ends] - t[inner])
+    slopes = xp.concatenate([xp.maximum(first, 1e-6)[None], slopes, xp.minimum(last, -1e-6)[None]])
     widths, outer = xp.pad(widths, 1, constant_values=1e12), xp.pad(level, 1, mode="edge")
     peak = xp.maximum(outer[1:], outer[:-1]) - level.max()
     mass = xp.exp(peak) * -xp.expm1(-xp.abs(slopes) * widths) / xp.abs(slopes)

@@ -28,7 +28,7 @@ from jelicit.univariate._starts import starting_lines
 LEAST_MASS = 0.01
 # With up to three judgements, guards and cuts make many fits poor and leave one minimum. The first
 # start finds it, unless it ends above this. The skew normal has more minima.
-_NOT_STUCK, _SKEW_NOT_STUCK = 0.05, 3e-4
+_NOT_STUCK, _SKEW_NOT_STUCK = 0.01, 3e-4
 
 
 def fit_family(
