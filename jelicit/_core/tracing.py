@@ -33,6 +33,11 @@ def namespace(*arrays: object) -> Any:
     return jnp if any(isinstance(array, Array) for array in arrays) else np
 
 
+def float_info(xp: Any) -> Any:
+    """The limits of the floats in use. JAX's `finfo(float)` is float64's, even in float32."""
+    return xp.finfo(xp.result_type(float))
+
+
 def special(*arrays: object) -> Any:
     """The special functions that go with `namespace`."""
     return import_module("scipy.special" if namespace(*arrays) is np else "jax.scipy.special")
@@ -108,7 +113,7 @@ class Chance:
     def uniform(self, shape: Shape) -> Numbers:
         if self._key is None:
             return self.rng.random(shape)
-        return self._draw(jax.random.uniform, shape, minval=jnp.finfo(float).eps / 2)
+        return self._draw(jax.random.uniform, shape, minval=float_info(jnp).eps / 2)
 
     def log_gamma(self, shapes: Numbers, shape: Shape) -> Numbers:
         """Logs of gamma draws. The draws of a small shape would underflow."""

@@ -11,7 +11,7 @@ from jax import Array
 from numpyro.distributions import constraints
 
 from jelicit._core.arrays import Shape
-from jelicit._core.tracing import Chance
+from jelicit._core.tracing import Chance, float_info
 from jelicit._numerics.standard import TWINS
 
 
@@ -53,7 +53,7 @@ class Elicited(dist.Distribution):
         if not self.event_shape:
             return self.icdf(Chance(key).uniform(sample_shape))
         draws = jnp.moveaxis(self.source.sample(math.prod(sample_shape), key), -2, 0)
-        return jnp.maximum(draws, jnp.finfo(float).tiny).reshape(self.shape(sample_shape))
+        return jnp.maximum(draws, float_info(jnp).tiny).reshape(self.shape(sample_shape))
 
 
 def _between(low: float, high: float) -> constraints.Constraint:

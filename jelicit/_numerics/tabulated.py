@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array, lax
 
 from jelicit._core.arrays import Floats
-from jelicit._core.tracing import Numbers, namespace, special
+from jelicit._core.tracing import Numbers, float_info, namespace, special
 from jelicit._numerics.roots import with_slopes
 
 _PANEL_ERROR, _FOR_MOMENTS = 2e-10, 0.02
@@ -131,7 +131,7 @@ def tabulate(
     quartiles = xp.nanquantile(finite, xp.array([0.25, 0.5, 0.75]))
     axis = _Axis(support[0], support[1], quartiles[1], quartiles[2] - quartiles[0])
     # Next to a limit that is not 0, floats are too coarse to show the density's slope.
-    coarseness = max(1e-12, 50 * xp.finfo(float).eps)
+    coarseness = max(1e-12, 50 * float_info(xp).eps)
 
     def evaluate(t: Numbers) -> tuple[Numbers, Numbers]:
         x = axis.backward(t)
@@ -145,8 +145,9 @@ def tabulate(
     slopes = xp.diff(level) / xp.where(widths > 0, widths, 1.0)
     slopes = xp.where(xp.abs(slopes) < 1e-12, 1e-12, slopes)
     # Rounding can merge the last knots, so the outer slopes are taken over a little more.
-    ends, step = np.array([0, -1]), 10 * xp.finfo(float).eps ** 0.5
-    inner = xp.searchsorted(t, t[ends] + np.array([step, -step])) - np.array([0, 1])
+    ends = np.array([0, -1])
+    inner = xp.searchsorted(t, t[ends] + np.array([0.5, -0.5])) - np.array([0, 1])
+    inner = inner.clip(0, len(t) - 1)
     first, last = (level[ends] - level[inner]) / (t[ends] - t[inner])
     slopes = xp.concatenate([xp.maximum(first, 1e-6)[None], slopes, xp.minimum(last, -1e-6)[None]])
     widths, outer = xp.pad(widths, 1, constant_values=1e12), xp.pad(level, 1, mode="edge")
@@ -166,7 +167,7 @@ def _panel_errors(evaluate: Level, axis: _Axis, t: Numbers, level: Numbers) -> t
     bend = xp.abs(middle_level - (level[1:] + level[:-1]) / 2)
     most = xp.fmax(middle_level, xp.maximum(level[1:], level[:-1])) + xp.log(xp.diff(t))
     reach = xp.abs(axis.backward(t) - axis.backward(middle[xp.argmax(most)]))
-    reach = xp.log(xp.maximum(reach[1:], reach[:-1]) + xp.finfo(float).tiny)
+    reach = xp.log(xp.maximum(reach[1:], reach[:-1]) + float_info(xp).tiny)
     shares = special(t).log_softmax if xp is np else jax.nn.log_softmax
     share = xp.maximum(shares(most + reach), shares(most + 2 * reach)) + np.log(_FOR_MOMENTS)
     share = xp.fmax(shares(most), share)

@@ -14,7 +14,7 @@ import numpy as np
 from jax import lax, tree
 
 from jelicit._core.arrays import Floats
-from jelicit._core.tracing import Numbers, namespace, special
+from jelicit._core.tracing import Numbers, float_info, namespace, special
 
 LATTICE = 512
 _BETWEEN_NODES = np.log(np.arange(0.5, LATTICE) / np.arange(LATTICE - 0.5, 0, -1))
@@ -68,7 +68,7 @@ class Proposal:
         xp, tilt = self._xp, fixed(tilt)
         self._edges = _edges(tilt)
         middles, widths = (self._edges[:, 1:] + self._edges[:, :-1]) / 2, xp.diff(self._edges)
-        log_widths = xp.log(xp.maximum(widths, xp.finfo(float).tiny))
+        log_widths = xp.log(xp.maximum(widths, float_info(xp).tiny))
         means = special(middles).expit(middles)
         log_mass = tilt.log_factors(middles.T).T + log_widths + _log_stretch(middles)
 
@@ -82,7 +82,7 @@ class Proposal:
         self._nodes = xp.searchsorted(_BETWEEN_NODES, middles)
         size = {"minlength" if xp is np else "length": LATTICE + 1}
         masses = [xp.bincount(*row, **size) for row in zip(self._nodes, tables[0], strict=True)]
-        self._masses = xp.maximum(xp.stack(masses), xp.finfo(float).tiny)
+        self._masses = xp.maximum(xp.stack(masses), float_info(xp).tiny)
         self._choices, self._log_total = _lattice(self._masses)
         within = tables[0] / xp.take_along_axis(self._masses, self._nodes, axis=-1)
         # A ladder for each category: a rung for each node of the lattice, and then each table.
@@ -112,7 +112,7 @@ class Proposal:
         )
         taken = xp.where(is_left, 0.0, special(logits).expit(logits)).sum(axis=-1, keepdims=True)
         possible = taken < 1
-        taken = xp.where(possible, xp.maximum(taken, xp.finfo(float).tiny), 0.5)
+        taken = xp.where(possible, xp.maximum(taken, float_info(xp).tiny), 0.5)
         logits = xp.where(is_left, xp.log1p(-taken) - xp.log(taken), logits)
         log_weights = self._tilt.log_factors(logits).sum(axis=-1) - self._log_density(logits)
         return Weighted(logits, xp.where(possible[:, 0], log_weights, -np.inf))
@@ -167,7 +167,7 @@ def _lattice(masses: Numbers) -> tuple[list[Numbers], Numbers]:
     after, choices, log_total = masses[-1], [], 0.0
     for mass in masses[-2::-1]:
         below = _running(mass * xp.append(after, 0.0)[_rest_after(LATTICE + 1)])
-        totals = xp.maximum(below[:, -1], xp.finfo(float).tiny)
+        totals = xp.maximum(below[:, -1], float_info(xp).tiny)
         choices.insert(0, below / totals[:, None])
         after, log_total = totals / totals.max(), log_total + xp.log(totals.max())
     return choices, log_total + xp.log(after[-1])
@@ -176,7 +176,9 @@ def _lattice(masses: Numbers) -> tuple[list[Numbers], Numbers]:
 @functools.cache
 def _rest_after(count: int) -> np.ndarray:
     """What each remainder leaves after each node; −1 where the node is too large."""
-    return np.maximum(np.arange(count)[:, None] - np.arange(count), -1)
+    # JAX remembers how it converted an array, so the type must suit both of its precisions.
+    nodes = np.arange(count, dtype=np.int32)
+    return np.maximum(nodes[:, None] - nodes, -1)
 
 
 def _running(masses: Numbers) -> Numbers:
@@ -216,7 +218,7 @@ def _edges(tilt: Tilt) -> Numbers:
     steps = tilt.centres[..., None] + tilt.widths[..., None] * np.linspace(-5, 5, 21)
     line = np.tile(np.append(_BETWEEN_NODES, np.sinh(np.linspace(-3.7, 3.7, 81))), (len(own), 1))
     edges = xp.concatenate([marginal, steps.reshape(len(own), -1), line], axis=-1)
-    farthest = -xp.log(xp.finfo(float).tiny) - 5
+    farthest = -xp.log(float_info(xp).tiny) - 5
     return xp.sort(edges.clip(-farthest, farthest), axis=-1)
 
 

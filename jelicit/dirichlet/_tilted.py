@@ -16,6 +16,7 @@ from jelicit._core.tracing import (
     Chance,
     Numbers,
     as_numbers,
+    float_info,
     is_traced,
     namespace,
     require,
@@ -266,7 +267,7 @@ def _summarise(tilt: Tilt) -> list[Numbers]:
         centres, widths = (x[xp.argsort(-abs(steps[2]))[:_KNOTTED_STEPS], None] for x in steps[:2])
         even = xp.interp(_LEVELS, fixed(below), logits)
         at = xp.sort(xp.append(even, (centres + widths * _AROUND).clip(even[1], even[-2])))
-        rising = np.arange(len(at)) * 100 * xp.finfo(float).eps ** 0.75
+        rising = np.arange(len(at)) * max(2e-10, 30 * float_info(xp).eps)
         scores = special(at).ndtri(xp.interp(at, logits, below).clip(1e-6, 1 - 1e-6))
         knots.append(xp.stack([scores + rising, at + rising]))
     return [mean, (offsets.T * weights) @ offsets, *xp.stack(knots, axis=1)]

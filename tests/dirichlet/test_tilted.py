@@ -193,3 +193,11 @@ def test_it_is_an_argument_of_jit_and_grad(x64, tilted):
 def test_bad_parameters_name_the_remedy(arguments, words):
     with pytest.raises(JelicitError, match=words):
         je.TiltedDirichlet(*arguments)
+
+
+@pytest.mark.slow
+def test_it_traces_in_one_precision_after_the_other(tilted):
+    programs = [jax.jit(lambda prior: prior.mean) for _ in range(2)]
+    for x64, program in zip([True, False], programs, strict=True):
+        with jax.enable_x64(x64):
+            np.testing.assert_allclose(program(tilted), tilted.mean, atol=0.003)
