@@ -2,6 +2,7 @@
 
 import importlib.util
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -101,6 +102,7 @@ def _against_preliz(batch: int, sample: int) -> Iterator[Row]:
         print("Skipping PreliZ: install the `benchmarks` extra.", file=sys.stderr)
         return
     preliz = importlib.import_module("preliz")
+    warnings.filterwarnings("ignore", r"\s*The expected masses")  # PreliZ, of every inexact fit
     values = noisy_dirichlet_experts(batch // 3).reshape(-1, 3)
     peer = measure(
         lambda: [preliz.quartile(preliz.Beta(), *row, plot=False).alpha for row in values[:sample]],

@@ -26,7 +26,8 @@ class Compiled:
 
     The first `static` arguments are static. With `one_kernel`, XLA's CPU backend emits the function
     whole; it must then take non-empty numeric arrays and hold no scatter, sort, FFT, LAPACK call or
-    matrix product. Where JAX does not know a setting, this is plain `jax.jit`.
+    matrix product. XLA declines for a loop whose steps could run concurrently. Where JAX does not
+    know a setting, this is plain `jax.jit`.
     """
 
     def __init__(

@@ -17,6 +17,7 @@ from jelicit._core.arrays import Floats
 from jelicit._core.tracing import Numbers, float_info, namespace, special
 
 LATTICE = 512
+# JAX remembers how it converted an array, even after a change of precision, so it is given copies.
 _BETWEEN_NODES = np.log(np.arange(0.5, LATTICE) / np.arange(LATTICE - 0.5, 0, -1))
 _CORNERS = np.linspace(0, 1, 6)
 _LATTICE_SHARE, _BALANCED_SHARE, _CORNER_SHARE = 0.6, 0.2, 0.2
@@ -75,11 +76,11 @@ class Proposal:
         theta = _balance(log_mass, means)
         least = 3 * (abs(theta) + 1)
         most = xp.maximum(100 * least, 3 * xp.exp(tilt.centres.max().clip(5.0, 30.0)))
-        thetas = xp.append(theta, least * (most / least) ** _CORNERS)
+        thetas = xp.append(theta, least * (most / least) ** _CORNERS.copy())
         tables = _normalised(log_mass - thetas[:, None, None] * means)
         self._levels = xp.log(tables) - log_widths
 
-        self._nodes = xp.searchsorted(_BETWEEN_NODES, middles)
+        self._nodes = xp.searchsorted(_BETWEEN_NODES.copy(), middles)
         size = {"minlength" if xp is np else "length": LATTICE + 1}
         masses = [xp.bincount(*row, **size) for row in zip(self._nodes, tables[0], strict=True)]
         self._masses = xp.maximum(xp.stack(masses), float_info(xp).tiny)
@@ -176,8 +177,7 @@ def _lattice(masses: Numbers) -> tuple[list[Numbers], Numbers]:
 @functools.cache
 def _rest_after(count: int) -> np.ndarray:
     """What each remainder leaves after each node; −1 where the node is too large."""
-    # JAX remembers how it converted an array, so the type must suit both of its precisions.
-    nodes = np.arange(count, dtype=np.int32)
+    nodes = np.arange(count, dtype=np.int32)  # the same in both of JAX's precisions
     return np.maximum(nodes[:, None] - nodes, -1)
 
 

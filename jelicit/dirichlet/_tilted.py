@@ -247,7 +247,7 @@ def flat_in_pymc(name: str, categories: int, log_density: str) -> str:
 
 
 def _weighted(tilt: Tilt, power: int) -> Weighted:
-    return Proposal(tilt).draw(even_points(len(tilt.concentration), power))
+    return Proposal(tilt).draw(even_points(len(tilt.concentration), power).copy())
 
 
 def _log_integral(tilt: Tilt) -> list[Numbers]:
@@ -265,8 +265,8 @@ def _summarise(tilt: Tilt) -> list[Numbers]:
         order = logits.argsort()
         logits, below = logits[order], weights[order].cumsum()
         centres, widths = (x[xp.argsort(-abs(steps[2]))[:_KNOTTED_STEPS], None] for x in steps[:2])
-        even = xp.interp(_LEVELS, fixed(below), logits)
-        at = xp.sort(xp.append(even, (centres + widths * _AROUND).clip(even[1], even[-2])))
+        even = xp.interp(_LEVELS.copy(), fixed(below), logits)
+        at = xp.sort(xp.append(even, (centres + widths * _AROUND.copy()).clip(even[1], even[-2])))
         rising = np.arange(len(at)) * max(2e-10, 30 * float_info(xp).eps)
         scores = special(at).ndtri(xp.interp(at, logits, below).clip(1e-6, 1 - 1e-6))
         knots.append(xp.stack([scores + rising, at + rising]))
