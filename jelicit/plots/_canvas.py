@@ -95,7 +95,7 @@ def log_scale(ax: Axes, which: str, low: float, high: float) -> None:
 
 
 def full_ticks(ax: Axes, low: float, high: float) -> None:
-    """Whole numbers on a narrow x axis far from 0, where Matplotlib would print an offset."""
+    """Every digit on a narrow x axis far from 0, where Matplotlib would print an offset."""
     if high - low < 2e-3 * max(abs(low), abs(high)):
         ax.xaxis.set_major_locator(MaxNLocator(3))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:.12g}"))
