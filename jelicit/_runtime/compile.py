@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.experimental.xla_metadata import set_xla_metadata
 
 # These settings of XLA's CPU backend change speed, never results, and any release may drop them.
 # It would split some operations among its threads, and the hand-over costs more than small ones.
@@ -26,8 +27,8 @@ class Compiled:
 
     The first `static` arguments are static. With `one_kernel`, XLA's CPU backend emits the function
     whole; it must then take non-empty numeric arrays and hold no scatter, sort, FFT, LAPACK call or
-    matrix product. XLA declines for a loop whose steps could run concurrently. Where JAX does not
-    know a setting, this is plain `jax.jit`.
+    matrix product. It must read large arrays through `kept_apart`. Where JAX does not know a
+    setting, this is plain `jax.jit`.
     """
 
     def __init__(
@@ -61,9 +62,29 @@ class Compiled:
             release_freed_memory()
 
 
+def once(value: jax.Array) -> jax.Array:
+    """Keep a value in memory on a CPU, where XLA would compute it again inside each of its users."""
+    return jax.lax.platform_dependent(
+        value, cpu=jax.lax.optimization_barrier, default=lambda same: same
+    )
+
+
+def kept_apart(read: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
+    """Make a look-up in a large array a call of its own on a CPU.
+
+    XLA declines to emit one kernel if two independent operations in a loop each touch 256 KB or
+    more, since it would rather run them on two cores. It does not count a call.
+    """
+    call = jax.jit(read)
+
+    def on_cpu(*args: jax.Array) -> jax.Array:
+        return set_xla_metadata(call(*args), inlineable="false")
+
+    return jax.jit(lambda *args: jax.lax.platform_dependent(*args, cpu=on_cpu, default=call))
+
+
 def _as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Give the function the attributes with which XLA marks its own small loops."""
-    from jax.experimental.xla_metadata import set_xla_metadata
 
     @jax.jit
     def reading_every_argument(*args: Any) -> Any:

@@ -4,9 +4,13 @@ import math
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import jax
+
+from jelicit._core.errors import JelicitError
+
+DeviceChoice = Literal["auto", "cpu", "gpu"]
 
 
 class Device(NamedTuple):
@@ -17,8 +21,6 @@ class Device(NamedTuple):
     chunk_rows: tuple[int, ...]  # the lengths of a chunk of fits, each compiled once
     study_judgements: int  # in one chunk of a Dirichlet study
     study_replicates: int  # in one chunk of a Bliss study
-    bliss_fits: int | None  # in flight at once; None for one a core
-    vmapped_chains: float  # the fewest that are worth one vmapped program
 
     @property
     def threads(self) -> int:
@@ -33,24 +35,35 @@ CPU = Device(
     chunk_rows=(256, 8192),
     study_judgements=9 * 4096,
     study_replicates=1,
-    bliss_fits=None,
-    vmapped_chains=math.inf,
 )
 ACCELERATOR = Device(
     is_host=False,
     solver_lanes=lambda problems: 1 << 17,
-    chunk_rows=(256, 8192, 1 << 20),
+    chunk_rows=(256, *(1 << power for power in range(13, 21))),
     study_judgements=9 << 18,
     study_replicates=256,
-    bliss_fits=1024,
-    # An iteration is thousands of small kernels in sequence, which only many chains repay.
-    vmapped_chains=256,
 )
 
 
 def device() -> Device:
     """The choices for JAX's default device."""
     return CPU if jax.default_backend() == "cpu" else ACCELERATOR
+
+
+def check_device(choice: object) -> None:
+    """Refuse a choice that is unknown, or a GPU that is not there."""
+    if choice not in ("auto", "cpu", "gpu"):
+        raise JelicitError(f"device is {choice!r}; use 'auto', 'cpu' or 'gpu'.")
+    if choice == "gpu" and device().is_host:
+        raise JelicitError(
+            "JAX finds no GPU; use the device 'auto', or, with an NVIDIA card, install jelicit's "
+            "`cuda` extra."
+        )
+
+
+def gpu_pays(core_seconds: float, tasks: int, gpu_seconds: float) -> bool:
+    """Whether there is a GPU that would finish like tasks before this machine's cores."""
+    return not device().is_host and core_seconds * math.ceil(tasks / core_count()) > gpu_seconds
 
 
 def on_host() -> AbstractContextManager[object]:

@@ -1,22 +1,25 @@
 """The functions that fit Bliss."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from jax import Array
 from numpy.typing import ArrayLike
 
 from jelicit._core.errors import JelicitError
+from jelicit._runtime.devices import DeviceChoice
 from jelicit._runtime.edges import edge
 from jelicit.bliss._data.rows import Curves, Grids, Scalars
 from jelicit.bliss._data.statistics import Statistics
 from jelicit.bliss._model.design import Design
 from jelicit.bliss._problem import MODEL_CORE, Problem
-from jelicit.bliss._sampler.lockstep import Sampling, finish_all
+from jelicit.bliss._sampler.drivers import finish_all
+from jelicit.bliss._sampler.requests import Sampling
 from jelicit.bliss.experts import PseudoData, Weighting
-from jelicit.bliss.limits import MAX_DRAWS
 from jelicit.bliss.posterior import BlissPosterior
-from jelicit.bliss.settings import HeightPrior, IntervalCount
+from jelicit.bliss.settings import CHAINS, HeightPrior, IntervalCount
 
 
 @edge(MODEL_CORE)
@@ -33,9 +36,11 @@ def fit_bliss(
     max_intervals: int | None = None,
     prior: HeightPrior = "adaptive",
     seed: int | Array = 0,
-    chains: int = 4,
+    chains: int | None = None,
     min_ess: int = 400,
-    max_draws: int = MAX_DRAWS,
+    max_draws: int | None = None,
+    max_seconds: float | None = None,
+    device: DeviceChoice = "auto",
     progress: bool = False,
 ) -> BlissPosterior:
     """Fit y = μ + zᵀγ + Σ ∫ x(t) β(t) dt + ε, with each β a sparse step function.
@@ -62,11 +67,19 @@ def fit_bliss(
         covariates, and grows to at most 40 if the data press against it.
     prior
         ``"adaptive"`` learns the scale of the heights; ``"published"`` is that of R bliss.
-    seed, chains
-        The same seed, a whole number or a JAX key, gives the same draws.
-    min_ess, max_draws
-        Sampling ends when R-hat ≤ 1.01 and ESS ≥ `min_ess` throughout, or else after `max_draws`
-        iterations of each chain, with ``converged`` false.
+    seed
+        The same seed, a whole number or a JAX key, gives the same draws on the same device.
+    chains
+        By default 4, or 32 with ``device="gpu"``.
+    min_ess
+        Sampling ends when R-hat ≤ 1.01 and ESS ≥ `min_ess` throughout. Otherwise it ends, with
+        ``converged`` false, after about two CPU minutes of work, or sooner if that plainly would
+        not be enough. Ctrl-C returns the last finished round.
+    max_draws, max_seconds
+        Limits on the iterations of each chain, and on the time spent sampling. Either takes the
+        place of that budget.
+    device
+        ``"auto"`` takes a GPU, if there is one, for work that would take this machine's cores longer.
     progress
         Show progress bars on standard error during long work.
 
@@ -78,7 +91,10 @@ def fit_bliss(
     >>> post.converged, len(post.support())
     (True, 3)
     """
-    return Problem.of(**locals()).solve()
+    post = Problem.of(**locals()).solve(keeps_rounds=True)
+    if post.record.ending == "interrupt":
+        warnings.warn(f"Interrupted; this is the last finished round. {post!r}", stacklevel=4)
+    return post
 
 
 def fit_bliss_many(
@@ -93,8 +109,7 @@ def fit_bliss_many(
     cases
         The arguments of `fit_bliss` for each fit, by name.
     vmapped
-        Whether the chains of all fits run as one vmapped program on JAX's default device, or in
-        threads on the CPU. By default an accelerator takes any 256 or more chains of like shape.
+        True takes the GPU's path, one vmapped program, even on a CPU. False is ``device="cpu"``.
     options
         Arguments of `fit_bliss` that the cases share.
 
@@ -107,15 +122,20 @@ def fit_bliss_many(
     [True, True, True]
     """
 
+    if vmapped is False:
+        options["device"] = "cpu"
+
     def sampling(number: int, case: Mapping[str, Any]) -> Sampling[BlissPosterior]:
         try:
             if not isinstance(case, Mapping) or "x" not in {**options, **case}:
                 raise JelicitError("Give a dict such as {'x': x, 'y': y, 'grid': grid}.")
-            return (yield from Problem.of(**{**options, **case}).sampling())
+            problem = Problem.of(**{"chains": CHAINS, **options, **case})
+            return (yield from replace(problem, vmapped=bool(vmapped)).sampling())
         except JelicitError as error:
             raise JelicitError(f"Case {number}: {error}") from None
 
-    return finish_all((sampling(*pair) for pair in enumerate(cases, start=1)), vmapped)
+    fits = (sampling(*pair) for pair in enumerate(cases, start=1))
+    return finish_all(fits, "gpu" if vmapped else options.get("device", "auto"))
 
 
 @edge(MODEL_CORE)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal, get_args
 
 import numpy as np
@@ -9,14 +10,17 @@ import numpy as np
 from jelicit._core.arrays import as_count
 from jelicit._core.errors import JelicitError
 from jelicit._core.tracing import as_seed
+from jelicit._runtime.devices import DeviceChoice, check_device
 from jelicit.bliss.experts import Weighting
-from jelicit.bliss.limits import MAX_DRAWS, MAX_SLOTS
+from jelicit.bliss.limits import MAX_SLOTS
 
 HeightPrior = Literal["adaptive", "published"]
 IntervalCount = Literal["auto"] | int | Sequence[int]
 
 _AUTO_SLOTS, _MOST_AUTO_SLOTS = 10, 40
 _CROWDED = 0.25
+CHAINS, _GPU_CHAINS = 4, 32
+_KEPT_DRAWS = 12_000  # over all chains
 
 
 @dataclass(frozen=True)
@@ -28,9 +32,11 @@ class Settings:
     max_intervals: int | None = None
     prior: HeightPrior = "adaptive"
     seed: int = 0
-    chains: int = 4
+    chains: int | None = None
     min_ess: int = 400
-    max_draws: int = MAX_DRAWS
+    max_draws: int | None = None
+    max_seconds: float | None = None
+    device: DeviceChoice = "auto"
     progress: bool = False
 
     def __post_init__(self) -> None:
@@ -38,13 +44,29 @@ class Settings:
         for name, choices in [("prior", get_args(HeightPrior)), ("weighting", get_args(Weighting))]:
             if getattr(self, name) not in choices:
                 raise JelicitError(f"{name} is {getattr(self, name)!r}; use one of {choices}.")
-        for name, least in {"seed": 0, "chains": 2, "min_ess": 1, "max_draws": 20}.items():
-            as_count(getattr(self, name), name, least)
+        as_count(self.seed, "seed")
+        as_count(self.min_ess, "min_ess", 1)
+        for name, least in {"chains": 2, "max_draws": 20, "max_intervals": 1}.items():
+            if getattr(self, name) is not None:
+                as_count(getattr(self, name), name, least)
+        seconds = self.max_seconds
+        if seconds is not None and not (isinstance(seconds, Real) and 0 < float(seconds) < np.inf):
+            raise JelicitError(f"max_seconds is {seconds!r}; give a number of seconds above 0.")
+        check_device(self.device)
         for count in np.ravel(self.n_intervals).tolist() if self.count_is_fixed else ():
             if type(count) is not int or count < 1:
                 raise JelicitError(f"n_intervals is {count!r}; give 'auto' or a whole number > 0.")
-        if self.max_intervals is not None:
-            as_count(self.max_intervals, "max_intervals", 1)
+
+    @property
+    def n_chains(self) -> int:
+        """On a GPU more chains take no longer."""
+        return self.chains or (_GPU_CHAINS if self.device == "gpu" else CHAINS)
+
+    @property
+    def kept_draws(self) -> int:
+        """The most draws that are kept of each chain; a longer run is thinned."""
+        in_all = min(max(_KEPT_DRAWS, 3 * self.min_ess), 20 * _KEPT_DRAWS)
+        return max(in_all // self.n_chains, 250)
 
     @property
     def count_is_fixed(self) -> bool:

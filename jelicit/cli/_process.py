@@ -13,6 +13,8 @@ from contextlib import contextmanager
 
 import platformdirs
 
+from jelicit._core.gpu_memory import share_the_gpu
+
 
 def prepare_process() -> None:
     for stream in (sys.stdout, sys.stderr):
@@ -21,6 +23,7 @@ def prepare_process() -> None:
     if "jax" not in sys.modules:
         _keep_compiled_programs()
         _collect_less_often()
+        share_the_gpu()
 
 
 def _keep_compiled_programs() -> None:

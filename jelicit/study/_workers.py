@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from jelicit._core.errors import JelicitError
+from jelicit._core.gpu_memory import share_the_gpu
 from jelicit._runtime.compile import release_freed_memory
 from jelicit._runtime.edges import in_float64
 from jelicit.study._config import kind_of
@@ -27,6 +28,11 @@ def compute(job: Job) -> Computed:
     kept = np.concatenate(values, axis=-1) if job.keep else None
     release_freed_memory()
     return Computed(job.part, functools.reduce(merge, tallies), kept, versions())
+
+
+def _on_worker(job: Job) -> Computed:
+    share_the_gpu()  # several workers may share one card
+    return compute(job)
 
 
 def on_threads(jobs: Iterator[Job], threads: int) -> Generator[Computed]:
@@ -54,7 +60,7 @@ def on_cluster(jobs: Iterator[Job], client: Any) -> Generator[Computed]:
         while True:
             room = 4 * sum(client.nthreads().values()) + 16 - running.count()
             fresh = itertools.islice(jobs, max(room, 0))
-            running.update([client.submit(compute, job, pure=False) for job in fresh])
+            running.update([client.submit(_on_worker, job, pure=False) for job in fresh])
             if running.is_empty():
                 return
             yield from (future.result() for future in running.next_batch())

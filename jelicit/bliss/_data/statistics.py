@@ -5,20 +5,22 @@ import operator
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from jelicit._core.arrays import Floats
 from jelicit._core.errors import JelicitError
+from jelicit._core.gpu_memory import share_the_gpu
 from jelicit._core.progress import Progress
 from jelicit._core.storage import StrPath
-from jelicit._runtime.devices import core_count, device
-from jelicit._runtime.edges import in_float64
+from jelicit._runtime.devices import DeviceChoice, check_device, core_count, gpu_pays
 from jelicit._runtime.threads import map_threads
 from jelicit.bliss._data.layout import Layout
 from jelicit.bliss._data.moments import MAX_FACTOR_ROWS, Moments
@@ -28,6 +30,8 @@ from jelicit.bliss._data.rows import Curves, Grids, Rows, Scalars, observed_rows
 # Small data sets travel with their statistics, for leave-one-out scores and plots of the fit.
 KEPT_ROWS, KEPT_VALUES = 2000, 1 << 22
 _MAX_WORKERS, _WORKER_VALUES = 8, 1 << 24
+_LARGEST_SQUARES = 1e280
+_SECONDS_A_PRODUCT, _SECONDS_A_TRANSFER = 2.5e-11, 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +103,7 @@ def summarise(
     *,
     z: Scalars = None,
     progress: bool = False,
+    device: DeviceChoice = "auto",
 ) -> Statistics:
     """Accumulate the sufficient statistics of a data set in one pass and bounded memory.
 
@@ -108,7 +113,7 @@ def summarise(
         Curves as for `fit_bliss`: arrays, memory maps, ``.npy`` paths or Dask arrays, whose
         partitions are summarised where they lie. Or, with `y` left out, any iterable of
         ``(x, y)`` or ``(x, y, z)`` batches.
-    y, grid, z
+    y, grid, z, device
         As for `fit_bliss`.
     progress
         Show a progress bar on standard error if the pass takes long.
@@ -120,14 +125,15 @@ def summarise(
     >>> summarise(x[:100], y[:100], grid) + summarise(x[100:], y[100:], grid)
     Statistics(300 rows, 20 grid points)
     """
+    check_device(device)
     if y is None:
         if z is not None or hasattr(x, "shape") or isinstance(x, str | Mapping):
             raise JelicitError("y is missing; give a response for each curve, or give batches.")
-        return _summarise_chunks(_chunks_of_batches(x, grid), None, progress)
+        return _summarise_chunks(_chunks_of_batches(x, grid), None, progress, device)
     rows = observed_rows(x, y, grid, z)
     if any(hasattr(part, "to_delayed") for part in rows.parts[: len(rows.layout.grids)]):
-        return _summarise_partitions(rows)
-    return _summarise_chunks(rows.chunks(), len(rows), progress)
+        return _summarise_partitions(rows, device)
+    return _summarise_chunks(rows.chunks(), len(rows), progress, device)
 
 
 def _chunks_of_batches(batches: Iterable[Any], grid: Grids) -> Iterator[Rows]:
@@ -148,7 +154,9 @@ def _chunks_of_batches(batches: Iterable[Any], grid: Grids) -> Iterator[Rows]:
             yield replace(chunk, parts=tuple(np.array(part) for part in chunk.parts))
 
 
-def _summarise_chunks(chunks: Iterator[Rows], total: int | None, progress: bool) -> Statistics:
+def _summarise_chunks(
+    chunks: Iterator[Rows], total: int | None, progress: bool, device: DeviceChoice
+) -> Statistics:
     head: list[Rows] = []
     count = 0
     for chunk in chunks:
@@ -159,7 +167,7 @@ def _summarise_chunks(chunks: Iterator[Rows], total: int | None, progress: bool)
     else:
         return _summarise_few(head)
     with Progress(total=total, unit=" rows", delay=1, disable=not progress, leave=False) as bar:
-        return _summarise_many(head[0], itertools.chain(head, chunks), bar)
+        return _summarise_many(head[0], itertools.chain(head, chunks), bar, device)
 
 
 def _summarise_few(chunks: list[Rows]) -> Statistics:
@@ -171,11 +179,18 @@ def _summarise_few(chunks: list[Rows]) -> Statistics:
     return Statistics(chunks[0].layout, moments, sum(gaps), _kept(rows))
 
 
-def _summarise_many(first: Rows, chunks: Iterator[Rows], bar: Progress) -> Statistics:
+def _summarise_many(
+    first: Rows, chunks: Iterator[Rows], bar: Progress, device: DeviceChoice
+) -> Statistics:
     """Each worker centres a chunk while it is in cache and multiplies it on its own core."""
     width = first.layout.width
     sample = replace(first, parts=tuple(part[:63] for part in first.parts)).read()[0]
     shift = np.median(sample, axis=0)  # removes any large offset before squaring
+    # For each value, a core's share of the multiplying against the transfer to a GPU.
+    on_gpu = device == "gpu" or (
+        device == "auto"
+        and gpu_pays(_SECONDS_A_PRODUCT * width / core_count(), 1, _SECONDS_A_TRANSFER)
+    )
     lock, stop = threading.Lock(), threading.Event()
 
     def take() -> Rows | None:
@@ -185,22 +200,36 @@ def _summarise_many(first: Rows, chunks: Iterator[Rows], bar: Progress) -> Stati
             return chunk
 
     def work(_: int) -> tuple[Floats, int]:
-        sums, gaps, buffer = np.zeros((width + 1, width + 1)), 0, np.ones((0, width + 1))
+        sums: Any = np.zeros((width + 1, width + 1))
+        gaps, buffer = 0, np.ones((0, width + 1))
+
+        def add(rows: int) -> bool:
+            nonlocal sums
+            if not on_gpu:
+                sums, finite = _plus_on_host(sums, buffer[:rows])
+                return finite
+            # Zeros fill a short block to one of a few lengths, so that few programs are compiled.
+            length = min(1 << (rows - 1).bit_length(), len(buffer))
+            buffer[rows:length] = 0
+            sums, finite = plus_on_gpu(
+                sums, jax.device_put(buffer[:length], jax.local_devices()[0])
+            )
+            return bool(finite)
+
         try:
             while chunk := take():
                 if len(buffer) < len(chunk):
-                    buffer = np.ones((len(chunk), width + 1))  # the last column counts and sums
+                    buffer = np.empty((len(chunk), width + 1))
                 block = buffer[: len(chunk)]
+                block[:, -1] = 1  # counts and sums
                 chunk.read_into(block, shift)
-                products = _cross_products(block)
-                if not products.diagonal().max() < 1e280:
+                if not add(len(chunk)):
                     values, filled = chunk.read()
                     block[:, :-1], gaps = values - shift, gaps + filled
-                    products = _cross_products(block)
-                sums += products
+                    add(len(chunk))
         finally:
             stop.set()
-        return sums, gaps
+        return np.array(sums), gaps
 
     workers = max(1, min(core_count(), _MAX_WORKERS, _WORKER_VALUES // width**2))
     with threadpool_limits(core_count() // workers, "blas"):
@@ -212,16 +241,23 @@ def _summarise_many(first: Rows, chunks: Iterator[Rows], bar: Progress) -> Stati
     return Statistics(first.layout, moments, sum(gaps for _, gaps in results))
 
 
-@in_float64
-def _cross_products(block: Floats) -> Floats:
-    if device().is_host:
-        with np.errstate(invalid="ignore", over="ignore"):
-            return block.T @ block
-    on_device = jnp.asarray(block)  # other workers transfer while this one multiplies
-    return np.asarray(on_device.T @ on_device)
+def _plus_on_host(sums: Floats, block: Floats) -> tuple[Floats, bool]:
+    """`sums` with a block's cross-products added if they are finite, and whether they were."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        products = block.T @ block
+    finite = bool(products.diagonal().max() < _LARGEST_SQUARES)
+    return (np.add(sums, products, out=sums) if finite else sums), finite
 
 
-def _summarise_partitions(rows: Rows) -> Statistics:
+@partial(jax.jit, donate_argnums=0)
+def plus_on_gpu(sums: Array, block: Array) -> tuple[Array, Array]:
+    """`_plus_on_host`, with the sums left on the device."""
+    products = block.T @ block
+    finite = (products.diagonal() < _LARGEST_SQUARES).all()
+    return jnp.where(finite, sums + products, sums), finite
+
+
+def _summarise_partitions(rows: Rows, device: DeviceChoice) -> Statistics:
     import dask.array as da
     from dask.delayed import delayed
 
@@ -229,7 +265,7 @@ def _summarise_partitions(rows: Rows) -> Statistics:
     blocks = [da.asarray(part).rechunk((sizes, -1)).to_delayed().ravel() for part in rows.parts]
     starts = itertools.accumulate(sizes, initial=0)
     tasks = [
-        delayed(_summarise_partition)(delayed(rows.layout, traverse=False), start, *parts)
+        delayed(_summarise_partition)(delayed(rows.layout, traverse=False), start, device, *parts)
         for start, size, *parts in zip(starts, sizes, *blocks, strict=False)
         if size
     ]
@@ -240,8 +276,11 @@ def _summarise_partitions(rows: Rows) -> Statistics:
     return tasks[0].compute()
 
 
-def _summarise_partition(layout: Layout, first_row: int, *parts: Any) -> Statistics:
-    return _summarise_chunks(Rows(layout, parts, first_row).chunks(), None, progress=False)
+def _summarise_partition(
+    layout: Layout, first_row: int, device: DeviceChoice, *parts: Any
+) -> Statistics:
+    share_the_gpu()
+    return _summarise_chunks(Rows(layout, parts, first_row).chunks(), None, False, device)
 
 
 def _few(count: int, width: int) -> bool:

@@ -179,7 +179,7 @@ def _running_products(spread: Floats, widths: Floats, size: int, factored: bool)
         matrix *= widths[:, None]
         np.cumsum(matrix, axis=0, out=matrix)
         np.cumsum(matrix, axis=1, out=matrix)
-    return Products(*_on_device((values, np.int32(points + 1))))
+    return Products(*_on_device((values, np.uint32(points + 1))))
 
 
 def _slot_priors(layout: Layout, slots: Sequence[int], fixed: bool) -> dict[str, np.ndarray]:

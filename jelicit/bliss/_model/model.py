@@ -46,17 +46,19 @@ def from_ends(design: Design, ends: Float[Array, "slot 2"]) -> tuple[Array, Arra
     return (low + high) / 2, (high - low) / 2 - design.least_half_length
 
 
-def interval_log_prior(design: Design, ends: Float[Array, "... 2"]) -> Float[Array, " slot"]:
-    """The prior density of each slot's two ends."""
-    centre, extent = from_ends(design, ends)
-    density = _centre_prior().log_prob(centre) + _extent_prior(design).log_prob(extent)
+def interval_log_prior(
+    design: Design, low: Array, high: Array, slot: Array | slice = slice(None)
+) -> Float[Array, "..."]:
+    """The prior density of each slot's two ends, or of many candidates for one `slot`."""
+    centre, extent = (low + high) / 2, (high - low) / 2 - design.least_half_length[slot]
+    density = _centre_prior().log_prob(centre) + _extent_prior(design, slot).log_prob(extent)
     inside = (centre >= 0) & (centre <= 1) & (extent >= 0)
     return jnp.where(inside, density - jnp.log(2.0), -jnp.inf)
 
 
 def log_prior(design: Design, ends: Array, active: Array, log_tau: Array) -> Float[Array, ""]:
     """The prior density of the active intervals' ends, of which slots are active, and of log τ."""
-    intervals = jnp.where(active, interval_log_prior(design, ends), 0.0).sum()
+    intervals = jnp.where(active, interval_log_prior(design, *ends.T), 0.0).sum()
     tau = _tau_prior().log_prob(jnp.exp(log_tau)) + log_tau
     return intervals + design.count_log_prior[active.sum()] + tau
 
@@ -65,8 +67,8 @@ def _centre_prior() -> dist.Distribution:
     return dist.Uniform(0.0, 1.0, validate_args=False)
 
 
-def _extent_prior(design: Design) -> dist.Distribution:
-    return dist.Exponential(design.length_rate, validate_args=False)
+def _extent_prior(design: Design, slot: Array | slice = slice(None)) -> dist.Distribution:
+    return dist.Exponential(design.length_rate[slot], validate_args=False)
 
 
 def _tau_prior() -> dist.Distribution:

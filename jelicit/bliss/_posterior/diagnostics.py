@@ -4,8 +4,11 @@ The values are ArviZ's. It takes one quantity at a time, which on a grid of hund
 costs more than the sampling does.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import fft
+from scipy.fft import next_fast_len
 from scipy.special import ndtri
 
 from jelicit._core.arrays import Floats
@@ -30,10 +33,8 @@ def rhat_and_ess(draws: Floats) -> tuple[Floats, Floats]:
         halves = np.stack([block[..., :half], block[..., -half:]], axis=2).reshape(len(block), -1)
         bulk, median = _normal_scores(halves, scores)
         tails, _ = _normal_scores(np.abs(halves - median), scores)
-        bulk, tails = (array.reshape(len(block), 2 * chains, half) for array in (bulk, tails))
         with np.errstate(divide="ignore", invalid="ignore"):
-            rhat[columns] = np.fmax(_rhat(bulk), _rhat(tails))
-            ess[columns] = _ess(bulk)
+            rhat[columns], ess[columns] = of_scores(np, fft, bulk, tails, chains)
 
     map_threads(diagnose, np.split(wanted, range(_BLOCK, len(wanted), _BLOCK))[: len(wanted)])
     source = np.flatnonzero(fresh)[np.cumsum(fresh) - 1]
@@ -55,30 +56,30 @@ def _normal_scores(values: Floats, scores: Floats) -> tuple[Floats, Floats]:
     return result, ordered[:, size // 2 - 1 : size // 2 + 1].mean(axis=1, keepdims=True)
 
 
-def _variances(chains: Floats) -> tuple[Floats, Floats]:
+def _variances(chains: Any) -> tuple[Any, Any]:
     within = chains.var(axis=2, ddof=1).mean(axis=1)
     length = chains.shape[2]
     return within, within * (length - 1) / length + chains.mean(axis=2).var(axis=1, ddof=1)
 
 
-def _rhat(chains: Floats) -> Floats:
-    within, pooled = _variances(chains)
-    return np.sqrt(pooled / within)
+def of_scores(xp: Any, fft: Any, bulk: Any, tails: Any, chains: int) -> tuple[Any, Any]:
+    """R-hat and ESS, from a row of normal scores for each quantity and for its distance from the median.
 
+    `xp` and `fft` are NumPy's or JAX's. ESS is by Geyer's initial monotone sequence.
+    """
+    bulk, tails = (scores.reshape(len(bulk), 2 * chains, -1) for scores in (bulk, tails))
+    _, count, length = bulk.shape
+    (within, pooled), (tail_within, tail_pooled) = _variances(bulk), _variances(tails)
+    rhat = xp.sqrt(xp.fmax(pooled / within, tail_pooled / tail_within))
 
-def _ess(chains: Floats) -> Floats:
-    """By Geyer's initial monotone sequence."""
-    _, count, length = chains.shape
-    padded = fft.next_fast_len(2 * length, real=True)
-    spectrum = np.asarray(fft.rfft(chains - chains.mean(axis=2, keepdims=True), padded))
-    power = (np.real(spectrum) ** 2 + np.imag(spectrum) ** 2).mean(axis=1)
-    covariance = np.asarray(fft.irfft(power, padded))[:, : 2 * ((length - 1) // 2)] / length
-    within, pooled = _variances(chains)
-    correlation = 1 - (within[:, None] - covariance) / pooled[:, None]
-    correlation[:, 0] = 1
-    pairs = np.minimum.accumulate(correlation[:, ::2] + correlation[:, 1::2], axis=1)
-    pairs[:, -1] = 0
+    padded = next_fast_len(2 * length, real=True)
+    spectrum = fft.rfft(bulk - bulk.mean(axis=2, keepdims=True), padded)
+    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
+    covariance = fft.irfft(power, padded)[:, : 2 * ((length - 1) // 2)] / length
+    lag = np.arange(covariance.shape[1])
+    correlation = xp.where(lag == 0, 1.0, 1 - (within[:, None] - covariance) / pooled[:, None])
+    pairs = xp.minimum.accumulate(correlation[:, ::2] + correlation[:, 1::2], axis=1)[:, :-1]
     first_unused = 2 * (pairs > 0).sum(axis=1, keepdims=True)
-    last = np.take_along_axis(correlation, first_unused, axis=1)[:, 0].clip(0)
+    last = xp.take_along_axis(correlation, first_unused, axis=1)[:, 0].clip(0)
     time = 2 * pairs.clip(0).sum(axis=1) - 1 + last
-    return count * length / np.maximum(time, 1 / np.log10(count * length))
+    return rhat, count * length / xp.maximum(time, 1 / np.log10(count * length))

@@ -11,7 +11,7 @@ from jelicit._core.arrays import Floats, Ints
 from jelicit._numerics.grids import cell_edges
 from jelicit.bliss._data.layout import Layout
 from jelicit.bliss._model.design import Design, FixedEffects, Scaling
-from jelicit.bliss._sampler.kernel import Trace
+from jelicit.bliss._sampler.trace import Trace
 
 _LARGEST_LOG_VARIANCE = 400.0  # with no information, σ² is spread over all of floating point
 
@@ -104,29 +104,22 @@ def complete(
     fixed: FixedEffects,
     weight: float,
 ) -> Draws:
-    """Draw σ², the heights and the fixed effects from their conjugate conditionals."""
+    """Draw σ² and the fixed effects from their conditionals, and return to the user's units."""
     used = slice(int(np.asarray(design.usable).sum()))
     active, ends = trace.active[..., used], trace.ends[..., used, :].clip(0, 1)
-    gram = trace.gram[..., used, used] * (active[..., None] & active[..., None, :])
-    cross = trace.cross[..., used] * active
-    root = np.linalg.inv(np.linalg.cholesky(gram + trace.prior_precision[..., used, used]))
-    explained = np.einsum("...ij,...j->...i", root, cross)
-    mean = np.einsum("...ji,...j->...i", root, explained)
-    total, floor = float(design.response_squares), float(design.noise_rate)
-    rate = floor + np.maximum(total - (explained**2).sum(axis=-1), 0) / 2
+    rate = float(design.noise_rate) + np.maximum(trace.residual, 0) / 2
     shape = float(design.noise_shape)
     # A gamma variable of small shape underflows; its logarithm does not.
     log_gamma = np.log(rng.gamma(shape + 1, size=rate.shape))
     log_gamma -= rng.exponential(1 / shape, rate.shape)
     sigma = np.exp(np.minimum(np.log(rate) - log_gamma, _LARGEST_LOG_VARIANCE) / 2)
-    scatter = np.einsum("...ji,...j->...i", root, rng.standard_normal(mean.shape))
+    mean, scatter = trace.mean_height[..., used], trace.scatter[..., used]
 
     points, inverse = layout.n_points, scaling.inverse_scale
     covariate = np.asarray(design.covariate)[used].astype(np.int64)
     origin, end = np.array([grid[[0, -1]] for grid in layout.grids])[covariate].T
     curve_scale = np.array([inverse[span].max() for span in layout.columns])
-    to_user = (curve_scale / layout.spans)[covariate] / inverse[-1] * trace.scale[..., used]
-    to_user *= active
+    to_user = (curve_scale / layout.spans)[covariate] / inverse[-1]
     start, stop = (origin * (1 - along) + end * along for along in np.moveaxis(ends, -1, 0))
     height = (mean + sigma[..., None] * scatter) * to_user
     steps = Steps(
@@ -138,9 +131,7 @@ def complete(
     base[0] += scaling.centre[-1]
     curves = fixed.of_curves * units[:, None] / np.where(steps.varies, inverse[:points], 1.0)
     noise = sigma[..., None] * (rng.standard_normal((*sigma.shape, len(base))) @ fixed.root.T)
-    ridge = 1e-9 * (weight + 1) * np.eye(gram.shape[-1])
-    least_squares = np.linalg.solve(gram + ridge, cross[..., None])
-    residual = np.maximum(total - (least_squares[..., 0] * cross).sum(axis=-1), 0) + floor
+    residual = np.maximum(trace.least_residual, 0) + float(design.noise_rate)
     variance = residual / max(weight, 1e-9) / inverse[-1] ** 2
     return Draws(
         steps=steps,

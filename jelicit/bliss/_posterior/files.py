@@ -27,6 +27,7 @@ _DRAWS = {
 }
 _RECORD = ("stage", "prior", "count_is_fixed", "weighting", "seed", "n_observed", "total_weight")
 _RECORD += ("n_gaps", "iterations", "n_temperatures", "experts")
+_OPTIONAL = ("ending", "device")
 _DIAGNOSED = {"beta": "point", "fitted": "probe", "sigma": "one"}
 
 
@@ -39,7 +40,7 @@ def save_fit(fit: Sampled, path: StrPath) -> None:
     for quantity, dim in _DIAGNOSED.items():
         arrays[f"rhat_{quantity}"] = (dim, diagnostics.rhat[quantity])
         arrays[f"ess_{quantity}"] = (dim, diagnostics.ess[quantity])
-    record = dict(zip(_RECORD, astuple(fit.record), strict=True))
+    record = dict(zip(_RECORD + _OPTIONAL, astuple(fit.record), strict=True))
     details = {"record": record, "min_ess": float(diagnostics.min_ess)}
     write_netcdf(path, POSTERIOR, fit.layout, fit.rows, arrays, details)
 
@@ -52,4 +53,5 @@ def restore_fit(
     rhat, ess = ({q: arrays[f"{kind}_{q}"] for q in _DIAGNOSED} for kind in ("rhat", "ess"))
     *record, experts = (details["record"][key] for key in _RECORD)
     record.append(tuple(ExpertShare(*expert) for expert in experts))
+    record += [details["record"][key] for key in _OPTIONAL if key in details["record"]]
     return draws, Diagnostics(rhat, ess, details["min_ess"]), FitRecord(*record), arrays.get("rows")

@@ -38,6 +38,8 @@ class FitRecord:
     iterations: int
     n_temperatures: int
     experts: tuple[ExpertShare, ...]
+    ending: str = ""  # why the run ended; files of 0.1.0 do not say
+    device: str = "cpu"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,153 +1,183 @@
-"""The transition kernel: relocation and its kin, exchanges between temperatures, then NUTS."""
+"""The transition kernel: a sweep of moves, exchanges between temperatures, then NUTS."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 from numpyro.infer.mcmc import MCMCKernel
 
-from jelicit._core.tracing import Numbers
+from jelicit._runtime.devices import device
+from jelicit._runtime.edges import require_float64
 from jelicit.bliss._model.design import Design
-from jelicit.bliss._model.evidence import build_gram, height_precision, noise_rate
-from jelicit.bliss._model.model import from_ends
-from jelicit.bliss._sampler.moves import Intervals, score, sweep
+from jelicit.bliss._model.evidence import height_ridge, noise_rate
+from jelicit.bliss._model.model import bliss_model, from_ends
+from jelicit.bliss._sampler.moves import Intervals, either
 from jelicit.bliss._sampler.nuts import Trajectory, nuts_step
+from jelicit.bliss._sampler.plans import Plan, narrow_plan, wide_plan
+from jelicit.bliss._sampler.sweep import Guesses, sweep
 
-MAX_RUNGS = 32
-BLOCK = 125  # iterations in one compiled call; short, so that Ctrl-C is prompt
 _ANNEALED_SHARE = 0.7
 _TARGET_ACCEPTANCE = 0.7
 
 
-class BlissState(NamedTuple):
-    """One chain: a ladder of replicas at falling powers of the evidence. Rung 0 is the sample."""
+class Chain(NamedTuple):
+    """A ladder of replicas at falling powers of the evidence. Rung 0 is the sample.
 
-    z: dict[str, Array]
+    A chain that is not tempered has that rung alone.
+    """
+
     i: Int[Array, ""]
-    rng_key: Array
+    key_data: Array
     ladder: Intervals
     powers: Float[Array, " rung"]
     n_rungs: Int[Array, ""]
     rejections: Float[Array, " rung"]  # summed chances of refusing an exchange with the next rung
     num_warmup: Int[Array, ""]
     reach: Float[Array, ""]
-    noise: Float[Array, ""]
+    guesses: Guesses
     trajectory: Trajectory
 
 
-class Trace(NamedTuple):
-    """What is recorded of each iteration, on the unit scale."""
+class BlissState(NamedTuple):
+    """A chain, with the fields that NumPyro reads."""
 
-    ends: Numbers
-    active: Numbers
-    tau: Numbers
-    scale: Numbers
-    gram: Numbers
-    cross: Numbers
-    prior_precision: Numbers
-    acceptance_rate: Numbers
-    n_steps: Numbers
+    z: dict[str, Array]
+    rng_key: Array
+    diverging: Bool[Array, ""]
+    accept_prob: Float[Array, ""]
+    num_steps: Int[Array, ""]
+    chain: Chain
 
 
 class BlissKernel(MCMCKernel):
     """Samples `bliss_model`, and which of its slots are active, under `numpyro.infer.MCMC`.
 
-    The one model argument is a design from `make_design`. Run it in float64.
+    The one model argument is a design from `make_design`. Run it in float64. Its extra fields
+    ``diverging``, ``accept_prob`` and ``num_steps`` are those of the latest NUTS trajectory.
     """
+
+    @property
+    def model(self) -> Callable[..., None]:
+        """`bliss_model`."""
+        return bliss_model
 
     @property
     def sample_field(self) -> str:
         """The field of the state that holds the sites."""
         return "z"
 
+    @property
+    def default_fields(self) -> tuple[str, ...]:  # pyright: ignore[reportIncompatibleMethodOverride]
+        """The fields that are always collected."""
+        return "z", "diverging"
+
     def init(
         self, rng_key: Array, num_warmup: Any, init_params: Any, model_args: Any, model_kwargs: Any
     ) -> BlissState:
         """Start with scattered intervals. `init_params` is not used."""
-        if jnp.ndim(jax.random.key_data(rng_key)) > 1:
-            return jax.vmap(lambda key: self.init(key, num_warmup, None, model_args, {}))(rng_key)
-        design: Design = model_args[0]
-        start_key, rng_key = jax.random.split(rng_key)
-        centre = jax.random.uniform(start_key, design.usable.shape)
-        half_length = design.least_half_length + 1 / design.length_rate
-        ends = centre[:, None] + jnp.array([-1.0, 1.0]) * half_length[:, None]
-        start = Intervals(ends, design.usable & jnp.isinf(design.count_log_prior[0]), jnp.zeros(()))
-        return BlissState(
-            z=_sites(design, start),
-            i=jnp.int64(0),
-            rng_key=rng_key,
-            ladder=jax.tree.map(lambda leaf: jnp.repeat(leaf[None], MAX_RUNGS, axis=0), start),
-            powers=jnp.ones(MAX_RUNGS),
-            n_rungs=jnp.int64(1),
-            rejections=jnp.zeros(MAX_RUNGS),
-            num_warmup=jnp.int64(num_warmup),
-            reach=jnp.float64(0.005),
-            noise=jnp.float64(1),
-            trajectory=Trajectory(jnp.float64(_TARGET_ACCEPTANCE), jnp.int64(0)),
-        )
+        require_float64(0.0)
+        design = _design(model_args, model_kwargs)
+
+        def begin(key: Array) -> BlissState:
+            return _for_numpyro(design, start(key, design, num_warmup), key)
+
+        return (jax.vmap(begin) if _is_batch(rng_key) else begin)(rng_key)
 
     def sample(self, state: BlissState, model_args: Any, model_kwargs: Any) -> BlissState:
         """One iteration. Warm-up first anneals from the prior, then tunes NUTS."""
-        rng_key, sweep_key, swap_key, nuts_key = jax.random.split(state.rng_key, 4)
-        heat = jnp.maximum(1 - state.i / (_ANNEALED_SHARE * state.num_warmup + 1e-9), 0.0)
-        design, powers = _with_noise(model_args[0], heat), state.powers
+        design = _design(model_args, model_kwargs)
+        slots = len(design.usable)
+        plan = narrow_plan(slots) if device().is_host else wide_plan(slots, state.chain.i.size)
 
-        def sweep_rung(rung: Array, carry: tuple[Intervals, Array]) -> tuple[Intervals, Array]:
-            start = score(design, rung_of(carry[0], rung))
-            end = sweep(
-                jax.random.fold_in(sweep_key, rung), design, start, powers[rung], state.noise
-            )
-            return _with_rung(carry, rung, (end.intervals, end.log_evidence))
+        def step(state: BlissState) -> BlissState:
+            rng_key, key = jax.random.split(state.rng_key)
+            chain = state.chain._replace(key_data=jax.random.key_data(key))
+            return _for_numpyro(design, iterate(plan, design, chain), rng_key)
 
-        carry = jax.lax.fori_loop(
-            0, state.n_rungs, sweep_rung, (state.ladder, jnp.zeros(MAX_RUNGS))
-        )
-        source, rejections = _exchange_rungs(swap_key, state, powers, carry[1])
-        ladder, evidence = jax.tree.map(lambda leaf: leaf[source], carry)
+        return (jax.vmap(step) if _is_batch(state.rng_key) else step)(state)
 
-        cold, trajectory = jax.lax.cond(
-            heat == 0,
-            lambda cold: nuts_step(nuts_key, design, cold, state.reach, state.noise),
-            lambda cold: (cold, state.trajectory),
-            rung_of(ladder, 0),
-        )
-        tuning = state.i < state.num_warmup
-        reach = state.reach * jnp.exp(0.2 * (trajectory.acceptance_rate - _TARGET_ACCEPTANCE))
-        unexplained = jnp.exp(-jnp.maximum(evidence[0], 0.0) / design.noise_shape)
+
+def start(key: Array, design: Design, num_warmup: int) -> Chain:
+    """A chain whose intervals are scattered, and off unless their number is fixed."""
+    start_key, key = jax.random.split(key)
+    centre = jax.random.uniform(start_key, design.usable.shape)
+    half_length = design.least_half_length + 1 / design.length_rate
+    ends = centre[:, None] + jnp.array([-1.0, 1.0]) * half_length[:, None]
+    active = design.usable & jnp.isinf(design.count_log_prior[0])
+    return Chain(
+        i=jnp.int64(0),
+        key_data=jax.random.key_data(key),
+        ladder=Intervals(ends[None], active[None], jnp.zeros(1)),
+        powers=jnp.ones(1),
+        n_rungs=jnp.int64(1),
+        rejections=jnp.zeros(1),
+        num_warmup=jnp.int64(num_warmup),
+        reach=jnp.float64(0.005),
+        guesses=Guesses(jnp.float64(1), jnp.float64(5)),
+        trajectory=Trajectory(jnp.float64(_TARGET_ACCEPTANCE), jnp.int64(0), jnp.bool(False)),
+    )
+
+
+def iterate(plan: Plan, design: Design, chain: Chain) -> Chain:
+    """One iteration of one chain."""
+    key, sweep_key, swap_key, nuts_key = jax.random.split(
+        jax.random.wrap_key_data(chain.key_data), 4
+    )
+    heat = jnp.maximum(1 - chain.i / (_ANNEALED_SHARE * chain.num_warmup + 1e-9), 0.0)
+    design = _with_noise(design, heat)
+
+    def swept(rung: Array | int) -> tuple[Intervals, Guesses, Array]:
+        key, old = jax.random.fold_in(sweep_key, rung), rung_of(chain.ladder, rung)
+        new = sweep(key, design, plan, old, chain.powers[rung], chain.guesses, chain.i)
+        unexplained = jnp.exp(-jnp.maximum(new.log_evidence, 0.0) / design.noise_shape)
         noise = noise_rate(design, design.response_squares) * unexplained / design.noise_shape
-        return state._replace(
-            z=_sites(design, cold),
-            i=state.i + 1,
-            rng_key=rng_key,
-            ladder=_with_rung(ladder, 0, cold),
-            rejections=state.rejections + rejections,
-            reach=jnp.where(tuning, jnp.minimum(reach, 0.05), state.reach),
-            noise=jnp.where(tuning, noise, state.noise),
-            trajectory=trajectory,
-        )
+        ridge = height_ridge(design, new.gram, new.intervals.active, jnp.float64(1))
+        guesses = Guesses(noise, 0.9 * chain.guesses.ridge + 0.1 * ridge)
+        return new.intervals, guesses, new.log_evidence
+
+    ladder, guesses, evidence = _each_rung(swept, plan, chain)
+    if len(chain.powers) > 1:
+        source, rejections = _exchange_rungs(swap_key, chain, evidence)
+        ladder, chain = rung_of(ladder, source), chain._replace(rejections=rejections)
+
+    def with_nuts() -> tuple[Intervals, Trajectory, Array]:
+        cold, trajectory = nuts_step(nuts_key, design, unmoved[0], chain.reach, chain.guesses.noise)
+        miss = trajectory.acceptance_rate - _TARGET_ACCEPTANCE
+        return cold, trajectory, jnp.minimum(chain.reach * jnp.exp(0.4 * miss), 0.05)
+
+    unmoved = rung_of(ladder, 0), chain.trajectory, chain.reach
+    is_due = (heat == 0) & (chain.i % plan.nuts_every == 0)
+    cold, trajectory, reach = jax.lax.cond(is_due, with_nuts, lambda: unmoved)
+    tuning = chain.i < chain.num_warmup
+    return chain._replace(
+        i=chain.i + 1,
+        key_data=jax.random.key_data(key),
+        ladder=_with_rung(ladder, 0, cold),
+        reach=jnp.where(tuning, reach, chain.reach),
+        guesses=either(tuning, rung_of(guesses, 0), chain.guesses),
+        trajectory=trajectory,
+    )
 
 
-def advance(design: Design, state: BlissState) -> tuple[BlissState, Trace]:
-    """One block of iterations of one chain: pure, and free of host callbacks."""
-
-    def iterate(state: BlissState, _: None) -> tuple[BlissState, Trace]:
-        state = BlissKernel().sample(state, (design,), {})
-        ends, active, log_tau = rung_of(state.ladder, 0)
-        gram, tau = build_gram(design, ends), jnp.exp(log_tau)
-        precision = height_precision(design, gram, active, tau)[0]
-        parts = (gram.scale, gram.weighted, gram.cross, precision)
-        return state, Trace(ends, active, tau, *parts, *state.trajectory)
-
-    state = state._replace(rng_key=jax.random.wrap_key_data(state.rng_key))
-    state, trace = jax.lax.scan(iterate, state, length=BLOCK)
-    return state._replace(rng_key=jax.random.key_data(state.rng_key)), trace
-
-
-def rung_of(ladder: Intervals, rung: Array | int) -> Intervals:
+def rung_of[T](ladder: T, rung: Array | int) -> T:
     """One replica of a ladder."""
     return jax.tree.map(lambda leaf: leaf[rung], ladder)
+
+
+def _each_rung(swept: Callable[[Array | int], Any], plan: Plan, chain: Chain) -> Any:
+    """Stack the results for each rung. A CPU takes them in turn, and skips those not in use."""
+    size = len(chain.powers)
+    if size == 1:
+        return jax.tree.map(lambda leaf: leaf[None], swept(0))
+    if plan.is_wide:
+        return jax.vmap(swept)(jnp.arange(size))
+    unused = chain.ladder, Guesses(jnp.ones(size), jnp.ones(size)), jnp.zeros(size)
+    return jax.lax.fori_loop(
+        0, chain.n_rungs, lambda rung, stack: _with_rung(stack, rung, swept(rung)), unused
+    )
 
 
 def _with_rung(ladder: Any, rung: Array | int, replica: Any) -> Any:
@@ -168,17 +198,27 @@ def _with_noise(design: Design, heat: Array) -> Design:
 
 
 def _exchange_rungs(
-    key: Array, state: BlissState, powers: Array, evidence: Array
+    key: Array, chain: Chain, evidence: Array
 ) -> tuple[Int[Array, " rung"], Float[Array, " rung"]]:
     """Offer even and odd neighbours an exchange in turn, which keeps replicas moving one way."""
-    rung = jnp.arange(MAX_RUNGS)
+    rung, powers = jnp.arange(len(chain.powers)), chain.powers
     log_ratio = (powers - jnp.roll(powers, -1)) * (jnp.roll(evidence, -1) - evidence)
-    chance = jnp.nan_to_num(jnp.exp(jnp.minimum(log_ratio, 0.0))) * (rung + 1 < state.n_rungs)
-    up = ((rung + state.i) % 2 == 0) & (jax.random.uniform(key, chance.shape) < chance)
-    return rung + up - jnp.roll(up, 1).astype(int), 1 - chance
+    chance = jnp.nan_to_num(jnp.exp(jnp.minimum(log_ratio, 0.0))) * (rung + 1 < chain.n_rungs)
+    up = ((rung + chain.i) % 2 == 0) & (jax.random.uniform(key, chance.shape) < chance)
+    return rung + up - jnp.roll(up, 1).astype(int), chain.rejections + 1 - chance
 
 
-def _sites(design: Design, intervals: Intervals) -> dict[str, Array]:
-    centre, extent = from_ends(design, intervals.ends)
-    tau = jnp.exp(intervals.log_tau)
-    return {"centre": centre, "extent": extent, "tau": tau, "active": intervals.active}
+def _for_numpyro(design: Design, chain: Chain, rng_key: Array) -> BlissState:
+    ends, active, log_tau = rung_of(chain.ladder, 0)
+    centre, extent = from_ends(design, ends)
+    sites = {"centre": centre, "extent": extent, "tau": jnp.exp(log_tau), "active": active * 1}
+    rate, steps, diverging = chain.trajectory
+    return BlissState(sites, rng_key, diverging, rate, steps, chain)
+
+
+def _design(model_args: Any, model_kwargs: Any) -> Design:
+    return model_args[0] if model_args else model_kwargs["design"]
+
+
+def _is_batch(key: Array) -> bool:
+    return jnp.ndim(jax.random.key_data(key)) > 1

@@ -16,9 +16,10 @@ from numpyro.infer import hmc_util
 from numpyro.infer.util import log_density
 
 from jelicit.bliss._model.design import Design
-from jelicit.bliss._model.evidence import Taps, all_products, build_gram, locate, normal_equations
+from jelicit.bliss._model.evidence import build_gram, height_precision, normal_equations
 from jelicit.bliss._model.model import bliss_model, from_ends, to_ends
-from jelicit.bliss._model.small_matrices import inverse_root, times
+from jelicit.bliss._model.predictors import Taps, all_products, locate
+from jelicit.bliss._model.small_matrices import inverse_root, solve_bordered, times
 from jelicit.bliss._sampler.moves import Intervals
 
 MAX_TREE_DEPTH = 3
@@ -30,6 +31,7 @@ class Trajectory(NamedTuple):
 
     acceptance_rate: Float[Array, ""]
     n_steps: Int[Array, ""]
+    diverging: Bool[Array, ""]
 
 
 def nuts_step(
@@ -71,7 +73,7 @@ def nuts_step(
     ends = to_ends(design, *_fold(position(tree.z_proposal)))
     ends = jnp.where(jnp.isfinite(ends).all(), ends, old.ends)
     rate = jnp.nan_to_num(tree.sum_accept_probs / tree.num_proposals)
-    return old._replace(ends=ends), Trajectory(rate, tree.num_proposals)
+    return old._replace(ends=ends), Trajectory(rate, tree.num_proposals, tree.diverging)
 
 
 def _fold(point: Float[Array, " 2*slot"]) -> tuple[Array, Array]:
@@ -86,14 +88,20 @@ def _curvature(design: Design, point: Array, active: Bool[Array, " slot"], tau: 
     (centre, extent), mirrors = jax.jvp(_fold, (point,), (jnp.ones_like(point),))
     ends = to_ends(design, centre, extent)
     gram = build_gram(design, ends)
-    equations, _ = normal_equations(design, gram, active, tau)
-    root = inverse_root(equations[:-1, :-1])
-    heights = times(root.T, times(root, equations[:-1, -1:]))[:, 0]
+    precision, _ = height_precision(design, gram, active, tau)
+    _, _, root, explained = solve_bordered(normal_equations(design, gram, active, precision))
+    heights = (root * explained[:, None]).sum(axis=0)
 
-    _, width, _ = locate(design, design.covariate[:, None] + jnp.clip(ends, 0.0, 1.0))
+    # The fit changes with an end as the curve's value in that cell does.
+    _, width, _ = locate(design, design.covariate[:, None], ends)
     rate = ((ends > 0) & (ends < 1)) * (heights * gram.scale)[:, None] / width
-    by_centre = rate * jnp.array([-1.0, 1.0]) * mirrors[0][:, None]
-    by_cell = jnp.vstack([by_centre, rate * mirrors[1][:, None]])
-    slopes = Taps(jnp.vstack([gram.taps.edge] * 2), jnp.hstack([-by_cell, by_cell]))
-    explained = times(root * active, all_products(design.weighted, gram.taps, slopes))
-    return all_products(design.weighted, slopes, slopes) - times(explained.T, explained)
+    cells = gram.taps.cell.T.reshape(-1, 1)
+    slopes = Taps(cells, rate.T.reshape(-1, 1, 1) * jnp.array([-1.0, 1.0]))
+    shared = times(root * active, all_products(design.weighted, gram.taps, slopes))
+    of_ends = all_products(design.weighted, slopes, slopes) - times(shared.T, shared)
+
+    def to_sites(rows: Array) -> Array:
+        low, high = jnp.split(rows, 2)
+        return jnp.vstack([high - low, high + low]) * jnp.concatenate(mirrors)[:, None]
+
+    return to_sites(to_sites(of_ends).T)

@@ -1,50 +1,59 @@
-"""The run of one fit: rounds that double until they pass, on chains that are tempered if stuck."""
+"""The run of one fit: rounds that grow until they pass, or until the budget is spent."""
 
 import functools
-import math
 from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Array
 
 from jelicit._core.progress import Progress
+from jelicit._runtime.devices import DeviceChoice
 from jelicit.bliss._model.design import Design
-from jelicit.bliss._sampler.kernel import BLOCK, MAX_RUNGS, BlissKernel, BlissState, Trace
-from jelicit.bliss._sampler.lockstep import Sampling
+from jelicit.bliss._sampler.budget import Budget, Ending
+from jelicit.bliss._sampler.kernel import Chain, start
+from jelicit.bliss._sampler.plans import core_seconds
+from jelicit.bliss._sampler.requests import Request, Sampling
+from jelicit.bliss._sampler.trace import BLOCK, Trace
 
-WARMUP = 4 * BLOCK
-_FIRST_ROUND, _KEPT_PER_ROUND = 1000, 2000
+WARMUP, _FIRST_ROUND = 250, 1000
 # Plain chains get this long, and go on only while they promise to be done within the limit.
 # Tempering costs about ten times as much an iteration, so it is for chains that are stuck.
 _PLAIN_TRIAL, _PLAIN_LIMIT = 4000, 200_000
 # The hottest rung sees at most this many rows' worth of evidence.
 _HOTTEST_ROWS, _HOTTEST_POWER = 1000.0, 0.3
-_FIRST_RUNGS = 12
+_FIRST_RUNGS, _MOST_RUNGS = 12, 32
 _RUNGS_PER_REJECTION = 2.0
 
 
 class Chains:
     """Independent chains on one design."""
 
-    def __init__(self, design: Design, key: Array, count: int) -> None:
-        self._design = design
-        self.state: BlissState = jax.device_get(_start(key, design, count))
+    def __init__(
+        self, design: Design, key: Array, count: int, device: DeviceChoice = "cpu"
+    ) -> None:
+        self._design, self._device = design, device
+        self.state: Chain = jax.tree.map(np.asarray, _start(key, design, count))
+        self.on_gpu = False
 
     @property
     def n_rungs(self) -> int:
         """Temperatures in each chain's ladder."""
         return int(self.state.n_rungs[0])
 
-    def run(self, blocks: int, thin: int, on_block: Callable[[], object]) -> Sampling[Trace]:
+    @property
+    def cost(self) -> float:
+        """About how long one core takes for an iteration of one chain."""
+        return core_seconds(self._design) * self.n_rungs
+
+    def run(
+        self, draws: int, thin: int, report: Callable[[float], object] = lambda _: None
+    ) -> Sampling[Trace]:
         """Advance every chain, and return each `thin`-th iteration as (chain, draw, ...) arrays."""
-        kept = []
-        for block in range(blocks):
-            self.state, trace = yield self._design, self.state
-            first = -(block * BLOCK + 1) % thin
-            kept.append(Trace(*(field[:, first::thin].copy() for field in trace)))
-            on_block()
-        return _join(kept)
+        request = Request(self._design, self.state, draws, thin, self._device, report)
+        self.state, trace, self.on_gpu = yield request
+        return trace
 
     def start_tempering(self, lowest_power: float) -> None:
         """Give each chain a geometric ladder, and warm it up afresh."""
@@ -57,75 +66,124 @@ class Chains:
         rejections = self.state.rejections.mean(axis=0)
         # The last rung has no neighbour, so its entry counts the iterations.
         barrier = np.append(0.0, np.cumsum(rejections[: count - 1] / rejections[-1] + 1e-6))
-        rungs = int(np.clip(round(_RUNGS_PER_REJECTION * barrier[-1]) + 1, 2, MAX_RUNGS))
+        rungs = int(np.clip(round(_RUNGS_PER_REJECTION * barrier[-1]) + 1, 2, _MOST_RUNGS))
         spots = np.linspace(0, barrier[-1], rungs)
         self._set_ladder(np.exp(np.interp(spots, barrier, np.log(self.state.powers[0, :count]))))
 
     def _set_ladder(self, powers: np.ndarray) -> None:
         state = self.state
-        padded = np.pad(powers, (0, MAX_RUNGS - len(powers)), mode="edge")
+        padded = np.pad(powers, (0, _MOST_RUNGS - len(powers)), mode="edge")
         gaps = np.abs(np.log(padded[:, None] / np.asarray(state.powers[0, : self.n_rungs])))
         self.state = state._replace(
             ladder=jax.tree.map(lambda leaf: leaf[:, gaps.argmin(axis=1)], state.ladder),
-            powers=np.broadcast_to(padded, state.powers.shape),
+            powers=np.tile(padded, (len(state.i), 1)),
             n_rungs=np.full_like(state.n_rungs, len(powers)),
-            rejections=np.zeros_like(state.rejections),
+            rejections=np.zeros((len(state.i), _MOST_RUNGS)),
         )
 
 
-def sample_until[T](
-    judge: Callable[[Trace, int], T | float],
-    chains: Chains,
-    rows: float,
-    max_draws: int,
-    progress: bool,
-) -> Sampling[T]:
-    """Sample until `judge`, given the draws and the iterations so far, returns a result.
+class Round[T](NamedTuple):
+    """What a judge makes of the draws so far."""
 
-    Otherwise it returns how many times too short the run seems. It sees the last two rounds only,
-    so the share that is left out as burn-in grows with the run.
-    """
-    with Progress(desc="Sampling", total=0, delay=1, disable=not progress, leave=False) as bar:
+    shortfalls: list[float]  # for each kind of quantity, how many times too short the run seems
+    conclude: Callable[[Ending, int, int], T]  # given the iterations and the temperatures
 
-        def run(length: int, thin: int = 1) -> Sampling[Trace]:
-            blocks = math.ceil(length / BLOCK)
-            bar.total += blocks * BLOCK
-            return chains.run(blocks, thin, lambda: bar.update(BLOCK))
 
-        yield from run(WARMUP)
-        done, planned, thin, rounds = 0, _FIRST_ROUND, 1, list[Trace]()
-        while True:
-            length, last_thin = min(planned, max_draws - done), thin
-            thin = planned // min(planned, _KEPT_PER_ROUND)
-            rounds = [_select(trace, slice(None, None, thin // last_thin)) for trace in rounds[-1:]]
-            rounds.append(_select((yield from run(length, thin)), slice(length // thin)))
-            done += length
-            found = judge(_join(rounds), done)
-            if not isinstance(found, float):
-                return found  # pyright: ignore[reportReturnType]
+class Run[T]:
+    """Samples until the `judge` is content, and can be concluded after any round."""
 
-            planned *= len(rounds)
-            stuck = done >= _PLAIN_TRIAL and done * found > _PLAIN_LIMIT
-            if chains.n_rungs > 1:
-                chains.respace_ladder()
-            elif stuck and max_draws - done >= 2 * _FIRST_ROUND:
-                bar.set_description("Sampling with tempering", refresh=False)
+    def __init__(
+        self,
+        chains: Chains,
+        judge: Callable[[Trace], Round[T]],
+        budget: Budget,
+        kept_draws: int,
+        bar: Progress,
+    ) -> None:
+        self._chains, self._judge, self._budget, self._bar = chains, judge, budget, bar
+        self._kept_draws = kept_draws
+        self._done = 0
+        self._latest: tuple[Round[T], int, int] | None = None
+
+    def until_converged(self, rows: float) -> Sampling[T]:
+        """Plain chains and then, if they are stuck and the budget allows, tempered ones."""
+        chains, budget = self._chains, self._budget
+        try:
+            yield from self._advance(2, WARMUP // 2)
+            ending = yield from self._rounds()
+            if ending == "stuck":
+                self._bar.set_description("Sampling with tempering", refresh=False)
                 chains.start_tempering(min(_HOTTEST_POWER, _HOTTEST_ROWS / max(rows, 1.0)))
                 for _ in range(2):
-                    yield from run(WARMUP)
+                    yield from self._advance(2, WARMUP // 2)
                     chains.respace_ladder()
-                planned, thin, rounds = _FIRST_ROUND, 1, []
+                ending = yield from self._rounds()
+        except KeyboardInterrupt:
+            if self._latest is None or not budget.keeps_rounds:
+                raise
+            ending = "interrupt"
+        assert self._latest is not None and ending != "stuck"  # noqa: PT018
+        found, iterations, rungs = self._latest
+        return found.conclude(ending, iterations, rungs)
+
+    def _rounds(self) -> Sampling[Ending | Literal["stuck"]]:
+        """Judge at 1,000, 1,500, 2,000, 3,000, … iterations, skipping those that seem too soon."""
+        chains, budget = self._chains, self._budget
+        rival, traces = self._latest, list[Trace]()
+        length, thin, goal = 0, 1, _FIRST_ROUND
+        while True:
+            while goal > thin * self._kept_draws:
+                traces = [Trace.join(traces).select(slice(1, None, 2))] if traces else []
+                thin *= 2
+            while length < goal:
+                least = 0 if length else min(BLOCK, goal)
+                wanted = budget.allows(goal - length, self._done, chains.cost, least)
+                if wanted < thin:
+                    break
+                traces.append((yield from self._advance(wanted // thin, thin)))
+                length, self._done = (
+                    length + wanted // thin * thin,
+                    self._done + wanted // thin * thin,
+                )
+            # A longer run leaves out more of its start.
+            burn_in = length // 8 // thin if length > 2 * _FIRST_ROUND else 0
+            found = self._judge(Trace.join(traces).select(slice(burn_in, None)))
+            worst = max(found.shortfalls)
+            is_best = rival is None or worst < max(rival[0].shortfalls)
+            self._latest = (found, self._done, chains.n_rungs) if is_best else rival
+            if worst <= 1:
+                return "converged"
+            left = budget.iterations_left(self._done, chains.cost)
+            if length < goal or left < thin:
+                return budget.limit(self._done)
+            if length >= _PLAIN_TRIAL and (ending := self._give_up(found, length, left)):
+                return ending
+            if chains.n_rungs > 1:
+                chains.respace_ladder()
+            goal = _next_goal(goal) if worst < 2 else 2 * goal
+
+    def _give_up(
+        self, found: Round[T], length: int, left: float
+    ) -> Ending | Literal["stuck"] | None:
+        """Whether the chains need far more iterations than they may have."""
+        chains, budget = self._chains, self._budget
+        needed = [length * shortfall for shortfall in found.shortfalls if shortfall > 1]
+        if chains.n_rungs == 1 and max(needed) > _PLAIN_LIMIT:
+            left_if_tempered = budget.iterations_left(self._done, chains.cost * _FIRST_RUNGS)
+            if left_if_tempered >= 4 * _FIRST_ROUND:
+                return "stuck"
+        return "hopeless" if budget.is_default and min(needed) > 3 * (length + left) else None
+
+    def _advance(self, draws: int, thin: int) -> Sampling[Trace]:
+        self._bar.total += draws * thin
+        with self._budget.spending(draws * thin, self._chains.cost):
+            return (yield from self._chains.run(draws, thin, self._bar.update))
 
 
-def _select(trace: Trace, draws: slice) -> Trace:
-    return Trace(*(field[:, draws] for field in trace))
-
-
-def _join(traces: list[Trace]) -> Trace:
-    return Trace(*(np.concatenate(fields, axis=1) for fields in zip(*traces, strict=True)))
+def _next_goal(goal: int) -> int:
+    return goal * 4 // 3 if goal % 3 == 0 else goal * 3 // 2
 
 
 @functools.partial(jax.jit, static_argnames="count")
-def _start(key: Array, design: Design, count: int) -> BlissState:
-    state = BlissKernel().init(jax.random.split(key, count), WARMUP, None, (design,), {})
-    return state._replace(rng_key=jax.random.key_data(state.rng_key))
+def _start(key: Array, design: Design, count: int) -> Chain:
+    return jax.vmap(lambda key: start(key, design, WARMUP))(jax.random.split(key, count))

@@ -1,0 +1,45 @@
+"""The shape of an iteration on each kind of device, and what it costs."""
+
+from typing import NamedTuple
+
+from jelicit.bliss._model.design import Design
+
+
+class Plan(NamedTuple):
+    """Many narrow steps for a CPU, or a few wide ones for a GPU."""
+
+    turns: int  # each relocates a slot, refines some intervals and tries a pair
+    candidates: int  # for each end, in a relocation
+    refinements: int
+    lattice: int  # places for each end, in a refinement
+    pairs: int  # tries in the birth or death of a pair
+    rearrangements: int
+    nuts_every: int
+    is_wide: bool
+
+
+def narrow_plan(slots: int) -> Plan:
+    """For a core, which pays for every candidate."""
+    if slots <= 3:
+        return Plan(3, 8, 2, 4, 0, 1, nuts_every=4, is_wide=False)
+    turns = round(0.6 * slots)
+    return Plan(turns, 8, min(slots // 2 + 1, 5), 4, 8, turns // 2 + 1, nuts_every=2, is_wide=False)
+
+
+def wide_plan(slots: int, chains: int) -> Plan:
+    """For a GPU, which pays for every step, and for candidates only once the chains fill it."""
+    width = 64 if chains <= 256 else 16
+    pairs = 0 if slots <= 3 else width
+    return Plan(max(slots // 3, 2), width, 1, width // 2, pairs, 1, nuts_every=1, is_wide=True)
+
+
+def core_seconds(design: Design) -> float:
+    """About how long one core takes for an iteration of one chain."""
+    slots = len(design.usable)
+    seconds = 1e-6 * (20 + 9 * slots + 1.1 * slots**2)
+    return seconds * (3 if design.weighted.values.ndim == 2 else 1)
+
+
+def gpu_seconds(design: Design) -> float:
+    """About how long a GPU takes for an iteration of up to some thousands of chains."""
+    return 1e-3 * (1 + len(design.usable) / 5)

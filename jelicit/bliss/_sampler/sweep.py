@@ -1,0 +1,81 @@
+"""One sweep: the wide moves, held to the model's density, then the rearrangements."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jelicit.bliss._model.design import Design
+from jelicit.bliss._model.factored import factor, factored_evidence
+from jelicit.bliss._sampler.moves import Intervals, Scored, either, rearrange, score
+from jelicit.bliss._sampler.plans import Plan
+from jelicit.bliss._sampler.wide import Point, add_or_remove_pair, refine, relocate
+
+_Both = tuple[Point, Scored]
+
+
+class Guesses(NamedTuple):
+    """What warm-up has learnt. It shapes proposals, and never the density."""
+
+    noise: Float[Array, ""]  # σ²
+    ridge: Float[Array, ""]  # `height_ridge`, which under the published prior moves with the ends
+
+
+def sweep(
+    key: Array,
+    design: Design,
+    plan: Plan,
+    old: Intervals,
+    power: Array,
+    guesses: Guesses,
+    number: Array,
+) -> Scored:
+    """A chain's sweep of that `number`. It leaves prior × evidence ** power invariant."""
+    is_exact = design.prior == "adaptive"  # so that the factored evidence differs only by rounding
+    resolution = jnp.sqrt(jnp.minimum(guesses.noise, 1.0) / (1 + 2 * power * design.noise_shape))
+    finest = jnp.minimum((0.1 if is_exact else 0.5) * resolution, 0.015)
+
+    def check(old: _Both, point: Point, u: Array) -> _Both:
+        """A Metropolis step that makes up for any difference from the model's own evidence."""
+        new = point, score(design, point.intervals)
+        before, after = (s.log_evidence - factored_evidence(design, p.fit) for p, s in (old, new))
+        return either((jnp.log(u) < power * (after - before)) | ~jnp.isfinite(before), new, old)
+
+    def refined(point: Point, u: Array) -> tuple[Point, None]:
+        return refine(design, point, power, finest, plan.lattice, u), None
+
+    def turn(both: _Both, inputs: tuple[Array, ...]) -> tuple[_Both, None]:
+        index, u_relocate, u_refine, u_pair, u_checks = inputs
+        slot = ((number * plan.turns + index) % design.usable.sum()).astype(jnp.uint32)
+        moves: list[Callable[[Point], Point]] = [
+            lambda point: relocate(design, point, power, slot, u_relocate),
+            lambda point: jax.lax.scan(refined, point, u_refine)[0],
+        ]
+        if plan.pairs:
+            moves.append(lambda point: add_or_remove_pair(design, point, power, u_pair))
+        for move, u in zip(moves, u_checks, strict=False):
+            both = (move(both[0]), both[1]) if is_exact else check(both, move(both[0]), u)
+        return both, None
+
+    each_turn = [(5, plan.candidates), (plan.refinements, 7), (5, plan.pairs), (3,)]
+    shapes = [(plan.turns, *shape) for shape in each_turn]
+    *u_turns, u_rearrange = _uniforms(key, *shapes, (plan.rearrangements, 5))
+    scored = score(design, old)
+    ridge = jnp.exp(-2 * old.log_tau) if is_exact else guesses.ridge
+    start = Point(old, factor(design, scored.gram, old.active, ridge)), scored
+    end, _ = jax.lax.scan(turn, start, (jnp.arange(plan.turns), *u_turns))
+    if is_exact:
+        end = check(start, end[0], u_turns[-1][0, 0])
+    return rearrange(design, end[1], power, u_rearrange, number)
+
+
+def _uniforms(key: Array, *shapes: tuple[int, ...]) -> list[Array]:
+    """Arrays of uniform numbers strictly between 0 and 1, from one call."""
+    sizes = [math.prod(shape) for shape in shapes]
+    values = jax.random.uniform(key, (sum(sizes),), minval=1e-16)
+    parts = jnp.split(values, np.cumsum(sizes[:-1]))
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
