@@ -12,11 +12,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jelicit._core.arrays import Floats
+from jelicit._runtime.devices import DeviceChoice
 from jelicit.bliss import PseudoData, fit_bliss
+from jelicit.bliss.advice import convergence_line
 from jelicit.bliss.experts import Weighting
-from jelicit.bliss.limits import MAX_DRAWS
 from jelicit.bliss.settings import HeightPrior, IntervalCount
-from jelicit.bliss.summary import convergence_line
 
 __all__ = ["BlissRegressor"]
 
@@ -31,6 +31,8 @@ class BlissRegressor(RegressorMixin, BaseEstimator):
     grid
         The position of each column of X. By default, evenly spaced on [0, 1].
     experts, dependence, weighting, n_intervals, max_intervals, prior, min_ess, max_draws
+        As for `jelicit.fit_bliss`.
+    max_seconds, device
         As for `jelicit.fit_bliss`.
     random_state
         The seed.
@@ -54,7 +56,9 @@ class BlissRegressor(RegressorMixin, BaseEstimator):
         max_intervals: int | None = None,
         prior: HeightPrior = "adaptive",
         min_ess: int = 400,
-        max_draws: int = MAX_DRAWS,
+        max_draws: int | None = None,
+        max_seconds: float | None = None,
+        device: DeviceChoice = "auto",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.grid = grid
@@ -66,10 +70,12 @@ class BlissRegressor(RegressorMixin, BaseEstimator):
         self.prior = prior
         self.min_ess = min_ess
         self.max_draws = max_draws
+        self.max_seconds = max_seconds
+        self.device = device
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Sample the posterior. A run that reaches `max_draws` gives a ConvergenceWarning."""
+        """Sample the posterior. A run that does not converge gives a ConvergenceWarning."""
         curves, response = _validate(
             self, X, y, y_numeric=True, ensure_min_samples=3, ensure_min_features=2
         )
@@ -80,6 +86,8 @@ class BlissRegressor(RegressorMixin, BaseEstimator):
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
         self.posterior_ = fit_bliss(curves, response, grid, seed=int(seed), **options)
+        if self.posterior_.record.ending == "interrupt":
+            raise KeyboardInterrupt  # else a search would go on to its next fit
         if not self.posterior_.converged:
             warnings.warn(convergence_line(self.posterior_), ConvergenceWarning, stacklevel=2)
         self.coef_ = self.posterior_.draws.steps.mean_weights

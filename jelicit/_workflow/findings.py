@@ -48,7 +48,6 @@ VERDICTS = {
     ),
 }
 POOL_NAMES = {"linear": "linear pool", "log": "logarithmic pool", "nearest": "nearest pool"}
-UNRELIABLE = "The chains did not converge: do not rely on this fit."
 _NAMED_INTERVALS = 6
 
 
@@ -205,13 +204,25 @@ def quantity_pool_rows(survey: QuantitySurvey) -> list[Row]:
 
 def bliss_statement(post: BlissPosterior, label: str) -> list[str]:
     """Where β is not zero, and whether to trust that. `label` names the grid."""
-    from jelicit.bliss.summary import convergence_line
+    from jelicit.bliss.advice import convergence_line
 
     betas = post.coefficients.values()
     lines = [_support_line(beta, label, len(betas) > 1) for beta in betas]
     if post.converged:
         return [*lines, f"{convergence_line(post)}."]
-    return [UNRELIABLE, convergence_line(post), *lines]
+    return [unreliable(post), *convergence_line(post).splitlines(), *lines]
+
+
+def predicts_reliably(post: BlissPosterior) -> bool:
+    """Whether all that a prediction needs has converged, even if β(t) has not."""
+    return post.diagnostics.converged["fitted"] and post.diagnostics.converged["sigma"]
+
+
+def unreliable(post: BlissPosterior) -> str:
+    """What not to rely on, in a fit that has not converged."""
+    if predicts_reliably(post):
+        return "The chains disagree on β(t): rely on this fit for predictions only."
+    return "The chains did not converge: do not rely on this fit."
 
 
 def _support_line(beta: Coefficient, label: str, several: bool) -> str:

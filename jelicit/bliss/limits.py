@@ -6,7 +6,7 @@ from jelicit._core.errors import JelicitError
 
 MAX_GRID_POINTS = 8192  # over all functional covariates
 MAX_SLOTS = 60
-MAX_DRAWS = 256_000
+MAX_DRAWS = 256_000  # in a study
 
 
 def check_size(sizes: Sequence[int]) -> None:

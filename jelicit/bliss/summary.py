@@ -8,8 +8,8 @@ import numpy as np
 from jelicit._core.arrays import Floats
 from jelicit._core.text import table_text
 from jelicit.bliss._posterior.coefficient import Coefficient
-from jelicit.bliss._posterior.convergence import MAX_RHAT
 from jelicit.bliss._posterior.sampled import Sampled
+from jelicit.bliss.advice import convergence_line, disagreements
 
 
 def to_dict(post: Sampled) -> dict[str, Any]:
@@ -17,6 +17,8 @@ def to_dict(post: Sampled) -> dict[str, Any]:
     record, diagnostics = post.record, post.diagnostics
     return {
         "converged": post.converged,
+        "converged_by_quantity": diagnostics.converged,
+        "disagreements": disagreements(post),
         "worst_rhat": diagnostics.worst_rhat if np.isfinite(diagnostics.worst_rhat) else None,
         "least_ess": diagnostics.least_ess,
         **asdict(record),
@@ -53,21 +55,6 @@ def to_text(post: Sampled) -> str:
     if record.experts:
         lines += ["", f"Experts ({record.weighting} weights)", table_text(expert_rows(post))]
     return "\n".join(lines)
-
-
-def convergence_line(post: Sampled) -> str:
-    """One sentence on whether the results can be trusted."""
-    diagnostics = post.diagnostics
-    figures = (
-        f"worst R-hat {diagnostics.worst_rhat:.3f}, least ESS {diagnostics.least_ess:,.0f}, "
-        f"{len(post.sigma_draws)} chains of {post.record.iterations:,} iterations"
-    )
-    if post.converged:
-        return f"Converged: {figures}"
-    return (
-        f"NOT CONVERGED: {figures}. R-hat must be at most {MAX_RHAT} and ESS at least "
-        f"{diagnostics.min_ess:g}; raise max_draws, or leave the number of intervals free."
-    )
 
 
 def _estimate(draws: Floats) -> dict[str, float]:

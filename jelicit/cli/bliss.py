@@ -37,7 +37,11 @@ class Model(Flags):
     min_ess: int | None = None
     """The effective sample size to reach."""
     max_draws: int | None = None
-    """The iterations of each chain after which to give up."""
+    """The iterations of each chain after which to give up, in place of the default budget."""
+    max_seconds: float | None = None
+    """The time after which to stop sampling, in place of the default budget."""
+    device: Literal["auto", "cpu", "gpu"] | None = None
+    """Where to sample; auto (the default) takes a GPU for work that it would finish sooner."""
 
 
 @Parameter(name="*", group=Group("Experts", sort_key=0))
@@ -111,9 +115,10 @@ def bliss(
         (print_json if json else print)(findings)
     if post.converged:
         return Exit.OK
-    from jelicit._workflow.findings import UNRELIABLE
+    from jelicit._workflow.findings import unreliable
+    from jelicit.bliss.advice import remedy
 
-    tell(f"{UNRELIABLE} Raise --max-draws.")
+    tell(f"{unreliable(post)} {remedy(post, lambda name: '--' + name.replace('_', '-'))}")
     return Exit.NOT_CONVERGED
 
 

@@ -60,11 +60,11 @@ def predict(
         print_json(list(_records(parts)))
     elif not out:
         print(table_text(list(_records(parts)), figures=6))
-    if post.converged:
-        return Exit.OK
-    from jelicit._workflow.findings import UNRELIABLE
+    from jelicit._workflow.findings import predicts_reliably, unreliable
 
-    tell(f"{fit}: {UNRELIABLE} Fit it again.")
+    if predicts_reliably(post):
+        return Exit.OK
+    tell(f"{fit}: {unreliable(post)} Fit it again.")
     return Exit.NOT_CONVERGED
 
 

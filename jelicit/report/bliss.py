@@ -8,7 +8,7 @@ import pandas as pd
 
 from jelicit import plots
 from jelicit._core.text import Digits, counted
-from jelicit._workflow.findings import UNRELIABLE, bliss_statement
+from jelicit._workflow.findings import bliss_statement, predicts_reliably, unreliable
 from jelicit.bliss import BlissPosterior, Coefficient, ExpertComparison
 from jelicit.bliss.summary import count_line, expert_rows, parameter_rows, support_rows
 from jelicit.report._blocks import Block, facts, section, table
@@ -49,8 +49,8 @@ def predictions_page(
     rows = pd.DataFrame([dict(record) for record in records])
     low, high = rows["mean"].min(), rows["mean"].max()
     finding = [f"Predictions for {counted(len(rows), 'curve')} run from {low:.4g} to {high:.4g}."]
-    if not post.converged:
-        finding.insert(0, UNRELIABLE)
+    if not predicts_reliably(post):
+        finding.insert(0, unreliable(post))
     headings = {"mean": "Prediction", "mean_lower": "Mean from", "mean_upper": "Mean to"}
     headings |= {"lower": "Observation from", "upper": "Observation to"}
     caption = f"Central {100 * level:g}% intervals, for the mean response and for an observation."
@@ -59,7 +59,7 @@ def predictions_page(
         section("Inputs", facts({**source, **_inputs(post)})),
         section("Settings of the fit", facts(_settings(post))),
     ]
-    tone = "" if post.converged else "bad"
+    tone = "" if predicts_reliably(post) else "bad"
     return Page("Bliss predictions", finding, body, tone, source.get("File", ""))
 
 
@@ -123,6 +123,7 @@ def _convergence(post: BlissPosterior) -> list[Block]:
     rows = [
         {"Quantity": name, "Worst R-hat": Digits(f"{np.fmax.reduce(rhat[key]):.3f}")}
         | {"Least ESS": np.fmin.reduce(ess[key]).round()}
+        | {"Converged": "Yes" if post.diagnostics.converged[key] else "No"}
         for key, name in names.items()
     ]
     caption = "Traces and ranks. K is the number of intervals. Flat ranks mean the chains agree."

@@ -41,11 +41,11 @@ class Moments:
     def _of_factor(cls, weight: float, mean: Floats, factor: Floats) -> "Moments":
         if len(factor) <= MAX_FACTOR_ROWS:
             return cls(weight, mean, factor, factored=True)
-        return cls(weight, mean, factor.T @ factor, factored=False)
+        return cls(weight, mean, _squared(factor), factored=False)
 
     def products(self) -> Floats:
         """The centred cross-products, as a new array."""
-        return self.spread.T @ self.spread if self.factored else self.spread.copy()
+        return _squared(self.spread) if self.factored else self.spread.copy()
 
     def sums_of_squares(self) -> Floats:
         """The diagonal of the cross-products."""
@@ -66,3 +66,10 @@ class Moments:
         products += other.products()
         products += np.outer(between, between)
         return Moments(weight, mean, products, factored=False)
+
+
+def _squared(factor: Floats) -> Floats:
+    """FᵀF. BLAS's threads spin for a tenth of a second once woken, so small ones do without."""
+    if factor.size * factor.shape[1] < 2e7:
+        return np.einsum("ki,kj->ij", factor, factor)
+    return factor.T @ factor

@@ -42,6 +42,8 @@ class Design(eqx.Module):
     """All that the model needs to know of the data and the prior, on the unit scale."""
 
     edges: Float[Array, " edge"]
+    cells_per_unit: Float[Array, ""]
+    search_steps: Int[Array, ""]  # bisections that make up for the unevenness of the grids
     observed: Products  # sets the prior's scales
     weighted: Products  # the likelihood's, with the intercept and scalars integrated out
     cross: Float[Array, " edge"]
@@ -137,6 +139,9 @@ def build_design(
     }
     arrays = jax.tree.map(np.float64, scalars) | _slot_priors(layout, slots, count_is_fixed)
     arrays["edges"] = _padded(layout.unit_edges, size, len(layout.grids) + 1.0)
+    arrays["cells_per_unit"] = np.float64(points / len(layout.grids))
+    stray = np.abs(layout.unit_edges * arrays["cells_per_unit"] - np.arange(points + 1)).max()
+    arrays["search_steps"] = np.int64((int(stray) + 1).bit_length() + 1)
     arrays["cross"] = _padded(np.append(0.0, np.cumsum(response[:points] * widths)), size)
     design = Design(observed=scales, weighted=likelihood, prior=prior, **_on_device(arrays))
     return design, scaling, effects

@@ -28,22 +28,24 @@ def locate(design: Design, covariate: Array, position: Array) -> tuple[Array, Ar
     """The cell that holds each position, cut to the domain; its width; and how far along."""
     position = covariate + jnp.clip(position, 0.0, 1.0)
     last = design.weighted.stride - 2
-    steps = (len(design.edges) - 2).bit_length()
 
-    def search(position: Array, unroll: bool) -> Array:
-        def bisect(cell: Array, step: Array) -> tuple[Array, None]:
-            probe = jnp.minimum(cell + step, last)
-            return jnp.where(_take(design.edges, probe) <= position, probe, cell), None
+    def search(position: Array, steps: Array | int) -> Array:
+        """Bisect the 2 ** `steps` cells around the one that an even grid would give."""
 
-        jumps = 1 << np.arange(steps, dtype=np.uint32)[::-1]
-        return jax.lax.scan(bisect, jnp.zeros(position.shape, jnp.uint32), jumps, unroll=unroll)[0]
+        def bisect(step: Array, cell: Array) -> Array:
+            probe = jnp.minimum(cell + (reach >> jnp.uint32(step)), last)
+            return jnp.where(_take(design.edges, probe) <= position, probe, cell)
 
-    cell = once(
-        jax.lax.platform_dependent(
-            jax.lax.stop_gradient(position),
-            cpu=partial(search, unroll=False),
-            default=partial(search, unroll=True),
-        )
+        reach = jnp.uint32(1) << jnp.uint32(steps - 1)
+        even = jnp.minimum((position * design.cells_per_unit).astype(jnp.uint32), last)
+        first = jnp.maximum(even, reach) - reach
+        return jax.lax.fori_loop(0, steps, bisect, first, unroll=isinstance(steps, int) or None)
+
+    # A GPU pays for a loop's trips, and nothing for needless steps that are written out.
+    cell = jax.lax.platform_dependent(
+        jax.lax.stop_gradient(position),
+        cpu=partial(search, steps=design.search_steps),
+        default=partial(search, steps=(len(design.edges) - 2).bit_length() + 1),
     )
     start = _take(design.edges, cell)
     width = _take(design.edges, cell + 1) - start

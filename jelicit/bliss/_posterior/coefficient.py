@@ -117,9 +117,7 @@ class Coefficient:
         """The intervals on which α(t) ≥ `gamma`, each from its first grid point to its last."""
         if not 0 <= gamma <= 1:
             raise JelicitError(f"gamma is {gamma}; give a probability from 0 to 1.")
-        inside = np.concatenate([[False], self.support_probability >= gamma, [False]])
-        runs = np.flatnonzero(np.diff(inside)).reshape(-1, 2)
-        return [(float(self.grid[first]), float(self.grid[stop - 1])) for first, stop in runs]
+        return grid_ranges(self.grid, self.support_probability >= gamma)
 
     def credible_band(self, level: float = 0.95) -> Band:
         """Pointwise, equal-tailed limits."""
@@ -161,6 +159,12 @@ class Coefficient:
         return Pieces.of(
             self.grid, steps.start[own], steps.stop[own], steps.active[own], height[own]
         )
+
+
+def grid_ranges(grid: Floats, chosen: NDArray[np.bool_]) -> list[tuple[float, float]]:
+    """Each run of chosen grid points, from its first to its last."""
+    runs = np.flatnonzero(np.diff(np.concatenate([[False], chosen, [False]]))).reshape(-1, 2)
+    return [(float(grid[first]), float(grid[stop - 1])) for first, stop in runs]
 
 
 def tails(level: float) -> list[float]:

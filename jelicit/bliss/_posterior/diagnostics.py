@@ -14,7 +14,7 @@ from scipy.special import ndtri
 from jelicit._core.arrays import Floats
 from jelicit._runtime.threads import map_threads
 
-_BLOCK = 32
+_VALUES_AT_ONCE = 1 << 15  # so that the work stays in cache
 
 
 def rhat_and_ess(draws: Floats) -> tuple[Floats, Floats]:
@@ -28,32 +28,45 @@ def rhat_and_ess(draws: Floats) -> tuple[Floats, Floats]:
     size = 2 * chains * half
     scores = ndtri((np.arange(2 * size) / 2 + 1 - 3 / 8) / (size + 1 / 4))
 
-    def diagnose(columns: np.ndarray) -> None:
-        block = np.moveaxis(draws[..., columns], -1, 0)
-        halves = np.stack([block[..., :half], block[..., -half:]], axis=2).reshape(len(block), -1)
-        bulk, median = _normal_scores(halves, scores)
-        tails, _ = _normal_scores(np.abs(halves - median), scores)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            rhat[columns], ess[columns] = of_scores(np, fft, bulk, tails, chains)
+    rows = np.ascontiguousarray(draws.reshape(-1, count).T).reshape(count, chains, length)
 
-    map_threads(diagnose, np.split(wanted, range(_BLOCK, len(wanted), _BLOCK))[: len(wanted)])
+    def diagnose(columns: np.ndarray) -> None:
+        block = rows[columns]
+        if length % 2:
+            block = np.delete(block, half, axis=2)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            both = _normal_scores(block.reshape(len(block), -1), scores)
+            rhat[columns], ess[columns] = of_scores(np, fft, *both, chains)
+
+    step = max(_VALUES_AT_ONCE // size, 1)
+    map_threads(diagnose, [wanted[start : start + step] for start in range(0, len(wanted), step)])
     source = np.flatnonzero(fresh)[np.cumsum(fresh) - 1]
     return rhat[source], ess[source]
 
 
 def _normal_scores(values: Floats, scores: Floats) -> tuple[Floats, Floats]:
-    """The normal score of each value's rank in its row, ties averaged; and each row's median."""
-    order = values.argsort(axis=1)
-    ordered = np.take_along_axis(values, order, axis=1)
+    """The normal score of each value's rank in its row, and of its distance from the median."""
     size = values.shape[1]
-    starts_run = np.ones(values.shape, dtype=bool)
+    offsets = np.arange(0, values.size, size)[:, None]
+    order = values.argsort(axis=1) + offsets
+    ordered = values.take(order)
+    distances = np.abs(ordered - ordered[:, size // 2 - 1 : size // 2 + 1].mean(axis=1)[:, None])
+    # These fall and then rise, so a merge sort has little to do.
+    by_distance = distances.argsort(axis=1, kind="stable") + offsets
+    bulk, tails = np.empty((2, values.size))
+    bulk[order.ravel()] = _with_ties(ordered, scores)
+    tails[order.take(by_distance.ravel())] = _with_ties(distances.take(by_distance), scores)
+    return bulk.reshape(values.shape), tails.reshape(values.shape)
+
+
+def _with_ties(ordered: Floats, scores: Floats) -> Floats:
+    """The scores of sorted rows, laid end to end. Equal values share their mean rank."""
+    starts_run = np.ones(ordered.shape, dtype=bool)
     starts_run[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
     starts = np.flatnonzero(starts_run)
-    lengths = np.diff(starts, append=values.size)
-    ranked = np.repeat(scores[2 * (starts % size) + lengths - 1], lengths).reshape(values.shape)
-    result = np.empty_like(values)
-    np.put_along_axis(result, order, ranked, axis=1)
-    return result, ordered[:, size // 2 - 1 : size // 2 + 1].mean(axis=1, keepdims=True)
+    lengths = np.diff(starts, append=ordered.size)
+    places = np.broadcast_to(np.arange(0, 2 * ordered.shape[1], 2), ordered.shape)[starts_run]
+    return np.repeat(scores.take(places + lengths - 1), lengths)
 
 
 def _variances(chains: Any) -> tuple[Any, Any]:
@@ -73,7 +86,7 @@ def of_scores(xp: Any, fft: Any, bulk: Any, tails: Any, chains: int) -> tuple[An
     rhat = xp.sqrt(xp.fmax(pooled / within, tail_pooled / tail_within))
 
     padded = next_fast_len(2 * length, real=True)
-    spectrum = fft.rfft(bulk - bulk.mean(axis=2, keepdims=True), padded)
+    spectrum = fft.rfft((bulk - bulk.mean(axis=2, keepdims=True)).astype(np.float32), padded)
     power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
     covariance = fft.irfft(power, padded)[:, : 2 * ((length - 1) // 2)] / length
     lag = np.arange(covariance.shape[1])

@@ -59,7 +59,7 @@ class Batches:
         designs = _rows_of(self._homes[id(first.design)][1], rows)
         chains, traces = stacked([request.chains for request in padded]), []
         plan = wide_plan(len(first.design.usable), len(padded) * len(first.chains.i))
-        for draws in blocks(first.draws, first.thin):
+        for draws in blocks(plan, first.draws, first.thin):
             chains, trace = advance_fits(plan, designs, chains, draws, first.thin)
             # The copy to the host overlaps the next block.
             traces.append(jax.copy_to_host_async(_first_draws(jax.block_until_ready(trace), draws)))

@@ -121,7 +121,7 @@ def _a_chain_a_thread(requests: list[Request], cancelled: threading.Event | None
     def run(task: tuple[Request, int]) -> tuple[Chain, Trace]:
         (design, chains, draws, thin, _, report), index = task
         plan, chain, traces = narrow_plan(len(design.usable)), rung_of(chains, index), []
-        for count in blocks(draws, thin):
+        for count in blocks(plan, draws, thin * int(chain.n_rungs)):
             if ended.is_set() or (cancelled and cancelled.is_set()):
                 raise CancelledError
             with on_host():

@@ -15,22 +15,35 @@ class Plan(NamedTuple):
     pairs: int  # tries in the birth or death of a pair
     rearrangements: int
     nuts_every: int
+    block: int  # iterations in one compiled call; few enough that Ctrl-C is prompt
     is_wide: bool
 
 
 def narrow_plan(slots: int) -> Plan:
     """For a core, which pays for every candidate."""
     if slots <= 3:
-        return Plan(3, 8, 2, 4, 0, 1, nuts_every=4, is_wide=False)
+        return Plan(3, 8, 1, 6, 0, 1, nuts_every=4, block=1000, is_wide=False)
     turns = round(0.6 * slots)
-    return Plan(turns, 8, min(slots // 2 + 1, 5), 4, 8, turns // 2 + 1, nuts_every=2, is_wide=False)
+    return Plan(
+        turns,
+        8,
+        min(slots // 2 + 1, 5),
+        4,
+        8,
+        turns // 2 + 1,
+        nuts_every=2,
+        block=5000 // slots,
+        is_wide=False,
+    )
 
 
 def wide_plan(slots: int, chains: int) -> Plan:
     """For a GPU, which pays for every step, and for candidates only once the chains fill it."""
     width = 64 if chains <= 256 else 16
     pairs = 0 if slots <= 3 else width
-    return Plan(max(slots // 3, 2), width, 1, width // 2, pairs, 1, nuts_every=1, is_wide=True)
+    return Plan(
+        max(slots // 3, 2), width, 1, width // 2, pairs, 1, nuts_every=1, block=125, is_wide=True
+    )
 
 
 def core_seconds(design: Design) -> float:

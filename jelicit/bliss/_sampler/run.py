@@ -15,9 +15,10 @@ from jelicit.bliss._sampler.budget import Budget, Ending
 from jelicit.bliss._sampler.kernel import Chain, start
 from jelicit.bliss._sampler.plans import core_seconds
 from jelicit.bliss._sampler.requests import Request, Sampling
-from jelicit.bliss._sampler.trace import BLOCK, Trace
+from jelicit.bliss._sampler.trace import Trace
 
 WARMUP, _FIRST_ROUND = 250, 1000
+_FEWEST_ITERATIONS = 100  # however short the time
 # Plain chains get this long, and go on only while they promise to be done within the limit.
 # Tempering costs about ten times as much an iteration, so it is for chains that are stuck.
 _PLAIN_TRIAL, _PLAIN_LIMIT = 4000, 200_000
@@ -136,7 +137,7 @@ class Run[T]:
                 traces = [Trace.join(traces).select(slice(1, None, 2))] if traces else []
                 thin *= 2
             while length < goal:
-                least = 0 if length else min(BLOCK, goal)
+                least = 0 if length else _FEWEST_ITERATIONS
                 wanted = budget.allows(goal - length, self._done, chains.cost, least)
                 if wanted < thin:
                     break
@@ -146,7 +147,7 @@ class Run[T]:
                     self._done + wanted // thin * thin,
                 )
             # A longer run leaves out more of its start.
-            burn_in = length // 8 // thin if length > 2 * _FIRST_ROUND else 0
+            burn_in = length // 8 // thin if length > _PLAIN_TRIAL else 0
             found = self._judge(Trace.join(traces).select(slice(burn_in, None)))
             worst = max(found.shortfalls)
             is_best = rival is None or worst < max(rival[0].shortfalls)
@@ -160,7 +161,8 @@ class Run[T]:
                 return ending
             if chains.n_rungs > 1:
                 chains.respace_ladder()
-            goal = _next_goal(goal) if worst < 2 else 2 * goal
+            while goal < length * min(max(worst, 1.1), 3.0):
+                goal = _next_goal(goal)
 
     def _give_up(
         self, found: Round[T], length: int, left: float

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 
 from jelicit.bliss._model.design import Design
 from jelicit.bliss._model.factored import factor, factored_evidence
-from jelicit.bliss._sampler.moves import Intervals, Scored, either, rearrange, score
+from jelicit.bliss._sampler.moves import Intervals, Scored, choose, either, rearrange, score, unless
 from jelicit.bliss._sampler.plans import Plan
 from jelicit.bliss._sampler.wide import Point, add_or_remove_pair, refine, relocate
 
@@ -41,19 +41,35 @@ def sweep(
 
     def check(old: _Both, point: Point, u: Array) -> _Both:
         """A Metropolis step that makes up for any difference from the model's own evidence."""
-        new = point, score(design, point.intervals)
-        before, after = (s.log_evidence - factored_evidence(design, p.fit) for p, s in (old, new))
-        return either((jnp.log(u) < power * (after - before)) | ~jnp.isfinite(before), new, old)
 
-    def refined(point: Point, u: Array) -> tuple[Point, None]:
-        return refine(design, point, power, finest, plan.lattice, u), None
+        def compare() -> _Both:
+            new = point, score(design, point.intervals)
+            before, after = (
+                s.log_evidence - factored_evidence(design, p.fit) for p, s in (old, new)
+            )
+            return either((jnp.log(u) < power * (after - before)) | ~jnp.isfinite(before), new, old)
+
+        was, now = old[0].intervals, point.intervals
+        unmoved = ((was.ends == now.ends).all(axis=1) & (was.active == now.active)).all()
+        return unless(unmoved, compare, old)
+
+    def refined(point: Point, index: Array, uniforms: Array) -> Point:
+        """Take the intervals in turn; or, where a check follows, the same one, to be reversible."""
+        active = point.intervals.active
+
+        def step(point: Point, inputs: tuple[Array, Array]) -> tuple[Point, None]:
+            place = index * len(uniforms) + inputs[0] if is_exact else index
+            slot = choose(active, (place % jnp.maximum(active.sum(), 1) + 0.5) / active.sum())
+            return refine(design, point, power, slot, finest, plan.lattice, inputs[1]), None
+
+        return jax.lax.scan(step, point, (jnp.arange(len(uniforms)), uniforms))[0]
 
     def turn(both: _Both, inputs: tuple[Array, ...]) -> tuple[_Both, None]:
         index, u_relocate, u_refine, u_pair, u_checks = inputs
-        slot = ((number * plan.turns + index) % design.usable.sum()).astype(jnp.uint32)
+        slot = (index % design.usable.sum()).astype(jnp.uint32)
         moves: list[Callable[[Point], Point]] = [
             lambda point: relocate(design, point, power, slot, u_relocate),
-            lambda point: jax.lax.scan(refined, point, u_refine)[0],
+            lambda point: refined(point, index, u_refine),
         ]
         if plan.pairs:
             moves.append(lambda point: add_or_remove_pair(design, point, power, u_pair))
@@ -61,13 +77,13 @@ def sweep(
             both = (move(both[0]), both[1]) if is_exact else check(both, move(both[0]), u)
         return both, None
 
-    each_turn = [(5, plan.candidates), (plan.refinements, 7), (5, plan.pairs), (3,)]
+    each_turn = [(5, plan.candidates), (plan.refinements, 5), (5, plan.pairs), (3,)]
     shapes = [(plan.turns, *shape) for shape in each_turn]
     *u_turns, u_rearrange = _uniforms(key, *shapes, (plan.rearrangements, 5))
     scored = score(design, old)
     ridge = jnp.exp(-2 * old.log_tau) if is_exact else guesses.ridge
     start = Point(old, factor(design, scored.gram, old.active, ridge)), scored
-    end, _ = jax.lax.scan(turn, start, (jnp.arange(plan.turns), *u_turns))
+    end, _ = jax.lax.scan(turn, start, (number * plan.turns + jnp.arange(plan.turns), *u_turns))
     if is_exact:
         end = check(start, end[0], u_turns[-1][0, 0])
     return rearrange(design, end[1], power, u_rearrange, number)

@@ -14,8 +14,6 @@ from jelicit.bliss._model.small_matrices import solve_bordered
 from jelicit.bliss._sampler.kernel import Chain, iterate, rung_of
 from jelicit.bliss._sampler.plans import Plan
 
-BLOCK = 125  # iterations in one compiled call; short, so that Ctrl-C is prompt
-
 
 class Trace(NamedTuple):
     """What is recorded of each draw, on the unit scale."""
@@ -43,7 +41,7 @@ class Trace(NamedTuple):
 def advance(
     plan: Plan, design: Design, chain: Chain, draws: Array, thin: Array
 ) -> tuple[Chain, Trace]:
-    """Up to `BLOCK` draws, each after `thin` iterations, and then padding. This is pure."""
+    """Up to a block of draws, each after `thin` iterations, and then padding. This is pure."""
 
     def draw(index: Array, carry: tuple[Chain, Trace]) -> tuple[Chain, Trace]:
         chain = jax.lax.fori_loop(0, thin, lambda _, old: iterate(plan, design, old), carry[0])
@@ -54,13 +52,13 @@ def advance(
         )
 
     shapes = jax.eval_shape(_record, design, chain)
-    empty = jax.tree.map(lambda leaf: jnp.zeros((BLOCK, *leaf.shape), leaf.dtype), shapes)
+    empty = jax.tree.map(lambda leaf: jnp.zeros((plan.block, *leaf.shape), leaf.dtype), shapes)
     return jax.lax.fori_loop(0, draws, draw, (chain, empty))
 
 
-def blocks(draws: int, thin: int) -> list[int]:
+def blocks(plan: Plan, draws: int, thin: int) -> list[int]:
     """The draws of each call of `advance`, in a longer stretch."""
-    size = max(BLOCK // thin, 1)
+    size = max(plan.block // thin, 1)
     return [min(size, draws - done) for done in range(0, draws, size)]
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from jelicit._runtime.compile import once
 from jelicit.bliss._model.design import Design
@@ -36,6 +36,15 @@ class Point(NamedTuple):
 
     intervals: Intervals
     fit: Factored
+
+
+class _Candidates(NamedTuple):
+    """The intervals between each end of one list and each end of another."""
+
+    ends: Float[Array, "2 m"]
+    own: Float[Array, "2"]  # where the slot's present ends are in the lists, if it is on
+    log_weights: Float[Array, "m m"]
+    empty: Array | float = -np.inf  # the log weight of no interval
 
 
 class _Offsets(NamedTuple):
@@ -78,41 +87,49 @@ def relocate(
     inside = jnp.clip(spot, 0.0, 1.0)
     anywhere = inside + jnp.copysign(tail * jnp.log1p(-jnp.abs(spot - inside) / tail), spot)
     ends = jnp.where(u[:2] < share, near, anywhere)
-    is_own = (np.arange(count) == 0) & old.intervals.active[slot]
-    ends = jax.lax.optimization_barrier(jnp.where(is_own, old.intervals.ends[slot][:, None], ends))
+
+    # The slot's own ends take random places, one in each list.
+    own, own_ends = jnp.floor(u[4, :2] * count), old.intervals.ends[slot]
+    own_ends = jnp.where(u[4, 2] < 0.5, own_ends, own_ends[::-1])
+    is_own = (np.arange(count) == own[:, None]) & old.intervals.active[slot]
+    ends = once(jnp.where(is_own, own_ends[:, None], ends))
 
     beside = anchors[:, None, None] * _FROM_AN_END.density(ends - anchor_at[:, None, None])
     density = (1 - share) * jnp.exp(-jnp.abs(ends - jnp.clip(ends, 0, 1)) / tail) / (1 + 2 * tail)
     density += share * beside.sum(axis=0) / jnp.maximum(anchors.sum(), 1)
     # Either list may give the lower end, so an interval can be drawn in 2 m² ways.
-    log_density = once(jnp.log(once(density.ravel()) * np.sqrt(2) * count)).reshape(2, count)
+    of_ends = once(jnp.log(once(density.ravel()) * np.sqrt(2) * count)).reshape(2, count)
     low, high = jnp.minimum(ends[0, :, None], ends[1]), jnp.maximum(ends[0, :, None], ends[1])
-    log_weights = (
-        interval_log_prior(design, low, high, slot) - log_density[0, :, None] - log_density[1]
-    )
+    log_weights = interval_log_prior(design, low, high, slot) - of_ends[0, :, None] - of_ends[1]
     others = (old.intervals.active & (slot_indices(design) != slot)).sum()
     log_counts = design.count_log_prior[others + np.arange(2)]
-    return _redraw(design, old, power, slot, ends, log_weights, log_counts[0] - log_counts[1], u[4])
+    candidates = _Candidates(ends, own, log_weights, log_counts[0] - log_counts[1])
+    return _redraw(design, old, power, slot, candidates, u[4, 3])
 
 
 def refine(
-    design: Design, old: Point, power: Array, finest: Array, count: int, u: Float[Array, "7"]
+    design: Design,
+    old: Point,
+    power: Array,
+    slot: Array,
+    finest: Array,
+    count: int,
+    u: Float[Array, "5"],
 ) -> Point:
     """Redraw an interval's ends from a lattice around each, of a random spacing."""
-    slot = choose(old.intervals.active, u[2])
 
     def move() -> Point:
-        spacing = finest * (_WIDEST_STEP / count / finest) ** u[3]
+        spacing = finest * (_WIDEST_STEP / count / finest) ** u[0]
         # On smooth curves a width is far less sure than a centre, so half of the lattices have
         # the interval on the diagonal that keeps its centre.
-        own = jnp.floor(u[4:6] * count)
-        own = jnp.stack([own[0], jnp.where(u[6] < 0.5, count - 1 - own[0], own[1])])
+        low, high = jnp.floor(u[1:3] * count)
+        own = jnp.stack([low, jnp.where(u[3] < 0.5, count - 1 - low, high)])
         ends = old.intervals.ends[slot][:, None] + spacing * (np.arange(count) - own[:, None])
-        log_chance = np.log1p(count * np.eye(count)[::-1])
-        log_weights = log_chance + interval_log_prior(design, ends[0, :, None], ends[1], slot)
-        return _redraw(design, old, power, slot, ends, log_weights, -jnp.inf, u)
+        log_weights = interval_log_prior(design, ends[0, :, None], ends[1], slot)
+        log_weights += np.log1p(count * np.eye(count)[::-1])
+        return _redraw(design, old, power, slot, _Candidates(ends, own, log_weights), u[4])
 
-    return unless(~old.intervals.active.any(), move, old)
+    return unless(~old.intervals.active[slot], move, old)
 
 
 def add_or_remove_pair(design: Design, old: Point, power: Array, u: Float[Array, "5 m"]) -> Point:
@@ -140,7 +157,7 @@ def add_or_remove_pair(design: Design, old: Point, power: Array, u: Float[Array,
         half = design.least_half_length[first] - jnp.log1p(-u[2:4]) / design.length_rate[first]
         pairs = centre[..., None] + half[..., None] * np.array([-1.0, 1.0])
         is_own = (np.arange(count)[:, None] == 0) & ~birth
-        pairs = jax.lax.optimization_barrier(jnp.where(is_own, ends[slots][:, None], pairs))
+        pairs = once(jnp.where(is_own, ends[slots][:, None], pairs))
         centre = pairs.mean(axis=-1)
 
         # The intervals' prior cancels their proposal, and the offset's density its share in the
@@ -176,34 +193,39 @@ def add_or_remove_pair(design: Design, old: Point, power: Array, u: Float[Array,
 
 
 def _redraw(
-    design: Design,
-    old: Point,
-    power: Array,
-    slot: Int[Array, ""],
-    ends: Float[Array, "2 m"],
-    log_weights: Float[Array, "m m"],
-    empty: Array | float,
-    u: Float[Array, " 2+"],
+    design: Design, old: Point, power: Array, slot: Array, candidates: _Candidates, u: Array
 ) -> Point:
-    """Choose an interval between two lists of ends, or none, by weight × evidence ** power."""
-    count = ends.shape[1]
+    """Choose a candidate, or none, in proportion to weight × evidence ** power.
+
+    The weights are laid around a circle, and the choice is opposite a random point of the present
+    one's arc. That is as exact as a fresh draw, and stays put only if it must.
+    """
+    ends, own, log_weights, empty = candidates
+    count, was_on = ends.shape[1], old.intervals.active[slot]
     fit = without(old.fit, slot)
     evidence = evidence_between(design, fit, design.covariate[slot], ends)
-    log_weights = once(log_weights).ravel() + power * evidence
+    log_weights = once(once(log_weights).ravel() + power * evidence)
     empty += power * factored_evidence(design, fit)
     top = once(jnp.maximum(log_weights.max(), empty))
-    weights = once(jnp.exp(log_weights - top)).reshape(count, count)
-    row = choose(jnp.append(once(weights.sum(axis=1)), jnp.exp(empty - top)), u[0])
+    weights, empty = once(jnp.exp(log_weights - top)), jnp.exp(empty - top)
+
+    present = jnp.where(was_on, own[0] * count + own[1], count**2)
+    passed = jnp.where(np.arange(count**2) == present, u, np.arange(count**2) < present)
+    position = once((weights * passed).sum() + ~was_on * u * empty)
+    weights = weights.reshape(count, count)
+    rows = once(jnp.append(weights.sum(axis=1), empty))
+    opposite = once((position / rows.sum() + 0.5) % 1)
+    row = choose(rows, opposite)
+    along = (opposite * rows.sum() - (rows * (np.arange(count + 1) < row)).sum()) / rows[row]
     on, row = row < count, jnp.minimum(row, count - 1)
-    pair = jnp.stack([ends[0, row], ends[1, choose(weights[row], u[1])]])
-    pair = once(ordered(*pair))
-    was_on = old.intervals.active[slot]
-    same = jnp.where(on, was_on & (pair == old.intervals.ends[slot]).all(), ~was_on)
-    return unless(
-        same | (top == -jnp.inf),
-        lambda: _with(design, Point(old.intervals, fit), slot, pair, on),
-        old,
-    )
+    column = choose(weights[row], along)
+
+    def move() -> Point:
+        pair = once(ordered(ends[0, row], ends[1, column]))
+        return _with(design, Point(old.intervals, fit), slot, pair, on)
+
+    stays = jnp.where(on, row * count + column, count**2) == present
+    return unless(stays | (top == -jnp.inf), move, old)
 
 
 def _with(design: Design, point: Point, slot: Array, ends: Array, on: Array) -> Point:
