@@ -7,6 +7,7 @@ class PrivateModules(Contract):
     """No package imports a module of another with an underscore in its path, but for `shared`."""
 
     shared = fields.ListField(subfield=fields.StringField())
+    exempt = fields.ListField(subfield=fields.StringField())
 
     def check(self, graph, verbose):
         def package(module):
@@ -17,7 +18,7 @@ class PrivateModules(Contract):
             for module in sorted(graph.modules)
             if "._" in module and package(module) not in self.shared
             for importer in sorted(graph.find_modules_that_directly_import(module))
-            if package(importer) != package(module)
+            if package(importer) != package(module) and importer not in self.exempt
         ]
         return ContractCheck(kept=not breaches, metadata={"breaches": breaches})
 

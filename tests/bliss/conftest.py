@@ -1,3 +1,4 @@
+import jax
 import pandas as pd
 import pytest
 
@@ -27,3 +28,16 @@ def shared_curves(shared):
         return table.to_numpy()[:, 1:], table["y"].to_numpy(), table.columns[1:].to_numpy(float)
 
     return read
+
+
+@pytest.fixture
+def as_if_gpu(monkeypatch):
+    """The GPU's path through the code, computed on whatever JAX has."""
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    return {"device": "gpu", "chains": 4}
+
+
+@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.slow)])
+def path(request):
+    """Options that take each device's path."""
+    return request.getfixturevalue("as_if_gpu") if request.param == "gpu" else {"device": "cpu"}

@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn.model_selection import KFold
 
 import jelicit as je
-from jelicit.bliss import simulate
+from jelicit.bliss import fit_bliss_many, simulate
 
 FULL_SIZE = os.environ.get("FULL_SIZE") == "1"
 CASES = list(
@@ -32,6 +32,18 @@ def test_defaults_converge(case):
     post = je.fit_bliss(*simulate(*case, seed=CASES.index(case))[:3])
     print(case, post.summary().splitlines()[1], f"({post.record.n_temperatures} temperatures)")
     assert post.converged
+
+
+@pytest.mark.slow
+def test_the_gpus_path_needs_no_more_iterations(as_if_gpu):
+    """No run is shorter than 1,000 iterations, so it is enough that most cases end there."""
+    ended = []
+    for case in CHOSEN:
+        data = simulate(*case, seed=CASES.index(case))
+        post = je.fit_bliss(*data[:3], max_draws=1000, max_intervals=10, **as_if_gpu)
+        print(case, post.summary().splitlines()[1])
+        ended.append(post.converged)
+    assert np.mean(ended) > 0.5
 
 
 @pytest.mark.parametrize(
@@ -65,11 +77,11 @@ def test_spectra_are_predicted_as_well_as_by_pls(shared_curves, name, limit):
 
 
 @pytest.mark.slow
-def test_simulation_based_calibration():
+def test_simulation_based_calibration(path):
     """Ranks of values drawn from the prior are uniform among the posterior draws."""
     n, p, points = 40, 30, [2, 9, 15, 24]
     replicates, bins = (300, 10) if FULL_SIZE else (75, 5)
-    ranks = []
+    cases, truths, jitters, ranks = [], [], [], []
     for replicate in range(replicates):
         rng = np.random.default_rng([1, replicate])
         x, _, grid, *_ = simulate(n, p, seed=replicate)
@@ -83,11 +95,16 @@ def test_simulation_based_calibration():
         sigma = np.exp(rng.normal())
         heights = rng.normal(0, sigma * abs(rng.standard_cauchy()), count) / u.std(axis=0)
         y = rng.normal() + u @ heights + rng.normal(0, sigma, n)
-        post = je.fit_bliss(x, y, grid, seed=replicate, max_intervals=10, max_draws=16_000)
-        truth = [*(heights @ (np.abs(grid[points] - centre) <= half)), sigma, count]
+        cases.append({"x": x, "y": y, "grid": grid, "seed": replicate})
+        truths.append([*(heights @ (np.abs(grid[points] - centre) <= half)), sigma, count])
+        jitters.append(rng.random(len(points) + 2))
+    # Ranks need a few dozen effective draws, and on a CPU the GPU's path is slow.
+    options = {"max_draws": 250} if path["device"] == "gpu" else {"max_draws": 16_000}
+    posts = fit_bliss_many(cases, max_intervals=10, **options, **path)
+    for post, truth, jitter in zip(posts, truths, jitters, strict=True):
         draws = np.dstack([post.beta_draws[..., points], post.sigma_draws, post.beta.count_draws])
         below, tied = ((compare(draws, truth)).mean(axis=(0, 1)) for compare in (np.less, np.equal))
-        ranks.append(below + rng.random(len(truth)) * tied)
+        ranks.append(below + jitter * tied)
     counts = [np.histogram(column, bins, (0, 1))[0] for column in np.transpose(ranks)]
     chances = stats.chisquare(counts, axis=1).pvalue
     print("p-values for β at four points, σ and K:", chances.round(3))

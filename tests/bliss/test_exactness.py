@@ -9,10 +9,10 @@ from numpyro.infer.util import log_density
 from scipy import stats
 
 import jelicit as je
-from jelicit.bliss import BlissKernel, bliss_model, make_design, simulate, simulate_experts
+from jelicit.bliss import bliss_model, make_design, simulate, simulate_experts
 from jelicit.bliss._model.model import log_prior, to_ends
 from jelicit.bliss._model.small_matrices import eliminate, inverse_root
-from jelicit.bliss._sampler.lockstep import finish
+from jelicit.bliss._sampler.drivers import finish
 from jelicit.bliss._sampler.moves import Intervals
 from jelicit.bliss._sampler.nuts import nuts_step
 from jelicit.bliss._sampler.run import Chains
@@ -75,9 +75,11 @@ def pseudo(weak):
 
 @pytest.mark.parametrize("prior", ["adaptive", "published"])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_one_interval_matches_quadrature(weak, pseudo, prior, weighted):
+def test_one_interval_matches_quadrature(weak, pseudo, prior, weighted, path):
     experts = [pseudo] if weighted else []
-    post = je.fit_bliss(*weak[:3], experts=experts, n_intervals=1, prior=prior, min_ess=5000)
+    post = je.fit_bliss(
+        *weak[:3], experts=experts, n_intervals=1, prior=prior, min_ess=5000, **path
+    )
     assert_matches(post, integrate_one_interval(weak, prior, *experts))
 
 
@@ -86,18 +88,18 @@ def test_elicited_prior_matches_quadrature(weak, pseudo):
     assert_matches(post, integrate_one_interval(weak, "adaptive", pseudo, with_observed=False))
 
 
-def test_probability_of_no_interval_matches_quadrature():
+def test_probability_of_no_interval_matches_quadrature(path):
     data = simulate(n=25, p=20, signal_to_noise=0.4, seed=5)
     expected = integrate_one_interval(data, "adaptive", may_be_absent=True)
-    post = je.fit_bliss(*data[:3], max_intervals=1, min_ess=5000)
+    post = je.fit_bliss(*data[:3], max_intervals=1, min_ess=5000, **path)
     assert 0.05 < expected[3] < 0.95
     assert post.n_intervals_probability[0] == pytest.approx(expected[3], abs=0.02)
     assert np.abs(post.support_probability - expected[1]).max() < 0.025
 
 
-def test_with_no_information_every_move_keeps_the_prior(weak, pseudo):
+def test_with_no_information_every_move_keeps_the_prior(weak, pseudo, path):
     silent = je.PseudoData(pseudo.x, pseudo.y, 0.0)
-    post = je.elicited_prior(*weak[:3], experts=[silent], min_ess=4000)
+    post = je.elicited_prior(*weak[:3], experts=[silent], min_ess=4000, **path)
     decay = 0.8 ** np.arange(11)
     assert post.n_intervals_probability == pytest.approx(decay / decay.sum(), abs=0.02)
     steps, rng = post.draws.steps, np.random.default_rng(0)
@@ -110,12 +112,43 @@ def test_with_no_information_every_move_keeps_the_prior(weak, pseudo):
     assert not post.beta_mean.any()
 
 
-def test_tempering_leaves_the_posterior_unchanged(weak, float64):
-    chains = Chains(make_design(*weak[:3], n_intervals=1), jax.random.key(0), 4)
+@pytest.mark.parametrize("prior", ["adaptive", pytest.param("published", marks=pytest.mark.slow)])
+def test_many_intervals_match_importance_sampling(prior, path):
+    """Draws from the prior, weighted by dense algebra, on curves smooth enough to favour pairs."""
+    grid, rng, size = np.linspace(0, 1, 20), np.random.default_rng(0), 200_000
+    beta = 3.0 * (np.abs(grid - 0.5) < 0.06) - 1.0 * (np.abs(grid - 0.5) < 0.18)
+    x, y, *_ = simulate(n=15, p=20, shape=beta, curves="smooth", signal_to_noise=3, seed=1)
+    counts = np.arange(11 if prior == "adaptive" else 6)
+    chances = 0.8**counts / (0.8**counts).sum()
+    y, masses, supports = y - y.mean(), [chances[0]], [np.zeros(20)]
+    for count in counts[1:]:
+        centre = rng.random((size // count, count))
+        half = grid[1] / 2 + rng.exponential(1 / 25, centre.shape)
+        u = stats.zscore(predictors(x, grid, centre, half), axis=-1)
+        gram, cross = u @ u.mT, u @ y
+        if prior == "adaptive":
+            precision = np.eye(count) / rng.standard_cauchy((len(u), 1, 1)) ** 2
+        else:
+            precision = (gram + 5 * np.linalg.eigvalsh(gram)[:, -1:, None] * np.eye(count)) / 15
+        explained = np.vecdot(cross, np.linalg.solve(gram + precision, cross[..., None])[..., 0])
+        log_gain = np.linalg.slogdet(gram + precision)[1] - np.linalg.slogdet(precision)[1]
+        weights = chances[count] * np.exp(-log_gain / 2) * (1 - explained / (y @ y)) ** -7.02
+        inside = (np.abs(grid - centre[..., None]) <= half[..., None]).any(axis=1)
+        masses.append(weights.mean())
+        supports.append(weights @ inside / len(u))
+    options = {"prior": prior, "max_intervals": int(counts[-1]), "min_ess": 5000}
+    post = je.fit_bliss(x, y, grid, **options, **path)
+    assert post.n_intervals_probability == pytest.approx(np.divide(masses, sum(masses)), abs=0.015)
+    assert post.support_probability == pytest.approx(sum(supports) / sum(masses), abs=0.025)
+
+
+@pytest.mark.slow
+def test_tempering_leaves_the_posterior_unchanged(weak, float64, path):
+    chains = Chains(make_design(*weak[:3], n_intervals=1), jax.random.key(0), 4, path["device"])
     chains.start_tempering(0.01)
-    finish(chains.run(4, 1, lambda: None))
+    finish(chains.run(250, 1))
     chains.respace_ladder()
-    ends = finish(chains.run(16, 1, lambda: None)).ends[:, :, 0]
+    ends = finish(chains.run(2000, 1)).ends[:, :, 0]
     support = ((ends[..., :1] <= weak.grid) & (weak.grid <= ends[..., 1:])).mean(axis=(0, 1))
     assert chains.n_rungs > 1
     assert np.abs(support - integrate_one_interval(weak, "adaptive")[1]).max() < 0.03
@@ -188,8 +221,8 @@ def support_of(sites, grid):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kernel", [BlissKernel(), NUTS(bliss_model, max_tree_depth=6)])
-def test_numpyro_drives_the_public_model(weak, kernel, float64):
+def test_nuts_alone_samples_the_public_model(weak, float64):
+    kernel = NUTS(bliss_model, max_tree_depth=6)
     mcmc = MCMC(kernel, num_warmup=500, num_samples=20_000, progress_bar=False)
     mcmc.run(jax.random.key(0), make_design(*weak[:3], n_intervals=1))
     expected = integrate_one_interval(weak, "adaptive")[1]

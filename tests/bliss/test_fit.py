@@ -10,9 +10,6 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import jelicit as je
 from jelicit.bliss import fit_bliss_many, make_design, simulate, summarise
-from jelicit.bliss._sampler.kernel import advance
-from jelicit.bliss._sampler.lockstep import advance_all
-from jelicit.bliss._sampler.run import Chains
 from jelicit.sklearn import BlissRegressor
 
 
@@ -143,17 +140,6 @@ def test_another_data_set_does_not_recompile(post, caplog):
     with jax.log_compiles():
         je.fit_bliss(*other[:3], n_intervals=7, max_draws=100)
     assert not [record for record in caplog.records if "Compiling" in record.getMessage()]
-
-
-@pytest.mark.slow
-def test_vmapped_fits_equal_threaded_ones(float64):
-    designs = [make_design(*simulate(60, p, seed=p)[:3], n_intervals=3) for p in (20, 30, 25)]
-    requests = [(design, Chains(design, jax.random.key(0), 2).state) for design in designs]
-    one = jax.tree.map(lambda leaf: leaf[0], requests[0][1])
-    assert "callback" not in str(jax.make_jaxpr(advance)(designs[0], one))
-    threaded, vmapped = (advance_all(requests, flag) for flag in (False, True))
-    for (_, first), (_, second) in zip(threaded, vmapped, strict=True):
-        np.testing.assert_allclose(first.ends, second.ends, atol=1e-8)
 
 
 def test_many_fits_equal_single_ones_in_order(data):

@@ -1,9 +1,9 @@
 """How long a fit may run: a budget of work by default, or the user's iterations and seconds."""
 
 import math
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from time import monotonic
 from typing import Literal
 
 Ending = Literal[
@@ -11,7 +11,7 @@ Ending = Literal[
 ]
 
 # Counted in `core_seconds`, and not by a clock, so that the seed alone decides where a run ends.
-_SECONDS_A_CHAIN = 27.0
+_SECONDS_A_CHAIN = 23.0
 
 
 class Budget:
@@ -24,23 +24,23 @@ class Budget:
         self.is_default = max_draws is None and max_seconds is None
         self._work = _SECONDS_A_CHAIN if self.is_default else math.inf
         self._max_draws = max_draws or math.inf
-        self._deadline = time.monotonic() + (max_seconds or math.inf)
-        self._halfway = time.monotonic() + (max_seconds or math.inf) / 2
+        self._deadline = monotonic() + (max_seconds or math.inf)
+        self._halfway = monotonic() + (max_seconds or math.inf) / 2
         self._pace = 1.0  # seconds on the clock for one of work
 
     @property
     def may_restart(self) -> bool:
         """Whether half of the work and of the time is left, for an attempt with more slots."""
-        return self._work > _SECONDS_A_CHAIN / 2 and time.monotonic() < self._halfway
+        return self._work > _SECONDS_A_CHAIN / 2 and monotonic() < self._halfway
 
     def iterations_left(self, done: int, cost: float) -> float:
         """For a chain that has made `done` iterations, at `cost` each."""
-        by_clock = (self._deadline - time.monotonic()) / (cost * self._pace)
+        by_clock = (self._deadline - monotonic()) / (cost * self._pace)
         return min(self._max_draws - done, self._work / cost, by_clock)
 
     def allows(self, wanted: int, done: int, cost: float, least: int) -> int:
         """The iterations to make next. Nothing but `max_draws` refuses the `least`."""
-        by_clock = (self._deadline - time.monotonic()) / (cost * self._pace)
+        by_clock = (self._deadline - monotonic()) / (cost * self._pace)
         # The pace varies, so the deadline is approached in halves.
         by_clock = by_clock / 2 if by_clock * cost * self._pace > 0.2 else 0
         return int(
@@ -60,7 +60,7 @@ class Budget:
     @contextmanager
     def spending(self, iterations: int, cost: float) -> Iterator[None]:
         """Charge for the iterations made within, and learn how long they take."""
-        began = time.monotonic()
+        began = monotonic()
         yield
         self._work -= iterations * cost
-        self._pace = max(time.monotonic() - began, 1e-6) / (iterations * cost)
+        self._pace = max(monotonic() - began, 1e-6) / (iterations * cost)

@@ -161,7 +161,7 @@ class Run[T]:
                 return ending
             if chains.n_rungs > 1:
                 chains.respace_ladder()
-            while goal < length * min(max(worst, 1.1), 3.0):
+            while goal < length * np.clip(0.8 * worst, 1.1, 2.4):
                 goal = _next_goal(goal)
 
     def _give_up(
