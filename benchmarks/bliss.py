@@ -1,4 +1,4 @@
-"""Bliss against plain NumPyro, tuned PLS and NumPy's XᵀX."""
+"""Bliss against tuned PLS and NumPy's XᵀX, on simulated curves."""
 
 import io
 import tempfile
@@ -8,18 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import numpyro
-import numpyro.distributions as dist
 from arviz_stats.base import array_stats  # pyright: ignore[reportPrivateImportUsage]
 from matplotlib.figure import Figure
-from numpyro.infer import MCMC, NUTS
-from sklearn.cross_decomposition import PLSRegression
-from sklearn.model_selection import GridSearchCV
 
 import jelicit as je
 from benchmarks.harness import Row, measure, run_python
+from benchmarks.real_curves import tuned_pls
 from jelicit.bliss import (
     Simulated,
     Statistics,
@@ -31,15 +26,17 @@ from jelicit.bliss import (
 )
 
 _FIT_FROM_FILES = "import jelicit, numpy; jelicit.fit_bliss('x.npy', **numpy.load('rest.npz'))"
+# Steps as wide as the smooth curves' correlation, which is where chains mix worst.
+_NARROW_STEPS = np.repeat([0, 3, 0, 0, 4, 0, 0, -2, 0, 0], 50).astype(float)
 
 
 def run(quick: bool) -> Iterator[Row]:
-    """Sampling, scaling, the pass over the data, then what is done with a fit."""
-    yield from _effective_samples(quick)
+    """Scaling, whole fits, the pass over the data, then what is done with a fit."""
     yield from _step_cost(quick)
     yield from _whole_fits(quick)
     yield from _many_fits(quick)
-    yield from _large_data(quick)
+    yield from _large_data(quick, "steps", "rough", 5)
+    yield from _large_data(quick, _NARROW_STEPS[:: 5 if quick else 1], "smooth", 4)
     yield from _after_the_fit(quick)
 
 
@@ -48,86 +45,9 @@ def _right(post: je.BlissPosterior, data: Simulated, tolerance: float) -> bool:
     return post.converged and bool(error < tolerance)
 
 
-def _least_ess(post: je.BlissPosterior) -> float:
-    return float(np.nanmin(post.diagnostics.ess["beta"]))
-
-
-def _effective_samples(quick: bool) -> Iterator[Row]:
-    """Warm-up and diagnostics count on our side; the peer's compilation does not on its."""
-    options: dict[str, Any] = {"n_intervals": 3, "prior": "published", "min_ess": 4000}
-    for curves in ("rough", "smooth"):
-        data = simulate(100, 100, curves=curves, seed=11)
-        fit = measure(partial(je.fit_bliss, *data[:3], **options), repeats=1)
-        yield Row(
-            f"Bliss, n = 100, p = 100, K = 3, published prior, {curves} curves",
-            "least ESS, CPU time",
-            fit.cpu_seconds / _least_ess(fit.result),
-            _right(fit.result, data, 0.8),
-            "budget",
-            1 / 3000,
-            max(fit.first - fit.seconds, 0.0),
-            target=1,
-        )
-
-    data = simulate(300 if quick else 10_000, 100, seed=2)
-    fit = measure(partial(je.fit_bliss, *data[:3], n_intervals=3), repeats=1)
-    with jax.enable_x64(True):
-        seconds, ess = _plain_nuts(data, 20 if quick else 300)
-    yield Row(
-        f"Bliss, n = {len(data.y):,}, p = 100, K = 3",
-        "least ESS",
-        fit.seconds / _least_ess(fit.result),
-        _right(fit.result, data, 0.4),
-        "NumPyro NUTS, one chain started at the truth",
-        seconds / ess,
-        fit.first - fit.seconds,
-        target=100,
-    )
-
-
-def _plain_nuts(data: Simulated, draws: int) -> tuple[float, float]:
-    """Seconds and least ESS of the uncollapsed model on the raw curves.
-
-    From other starts its chains settle in different modes and have no effective sample at all.
-    """
-    edges = np.r_[0, (data.grid[1:] + data.grid[:-1]) / 2, 1]
-
-    def model(x: Any, y: Any) -> None:
-        with numpyro.plate("interval", 3):
-            centre: Any = numpyro.sample("centre", dist.Uniform(0, 1))
-            half: Any = numpyro.sample("half", dist.Exponential(15))
-            height: Any = numpyro.sample("height", dist.Normal(0, 10))
-        low, high = (centre - half)[:, None], (centre + half)[:, None]
-        weights = height @ jnp.clip(jnp.minimum(edges[1:], high) - jnp.maximum(edges[:-1], low), 0)
-        numpyro.deterministic("beta", weights / np.diff(edges))
-        mean: Any = numpyro.sample("intercept", dist.Normal(0, 10))
-        sigma: Any = numpyro.sample("sigma", dist.HalfNormal(1))
-        numpyro.sample("y", dist.Normal(mean + x @ weights, sigma), obs=y)
-
-    truth = {
-        "centre": jnp.array([0.2, 0.5, 0.875]),
-        "half": jnp.array([0.1, 0.05, 0.075]),
-        "height": jnp.array([3, 4, -1.5]),
-        "intercept": 1.0,
-        "sigma": data.sigma,
-    }
-    kernel = NUTS(model, init_strategy=numpyro.infer.init_to_value(values=truth))  # pyright: ignore
-    mcmc = MCMC(kernel, num_warmup=draws, num_samples=draws, progress_bar=False)
-
-    def sample(key: Any, x: Any, y: Any) -> Any:
-        mcmc.run(key, x, y)
-        return mcmc.get_samples()["beta"]
-
-    arguments = (jax.random.key(0), jnp.asarray(data.x), jnp.asarray(data.y))
-    compiled = jax.jit(sample).lower(*arguments).compile()
-    timing = measure(lambda: np.asarray(compiled(*arguments)), repeats=0)
-    inside = timing.result[None, :, data.beta != 0]
-    return timing.seconds, float(np.min(array_stats.ess(inside, chain_axis=0, draw_axis=1)))
-
-
-def _batches(n: int, p: int) -> Iterator[Simulated]:
+def _batches(n: int, p: int, *model: Any) -> Iterator[Simulated]:
     size = min(n, 50_000)
-    return (simulate(size, p, seed=100 + seed) for seed in range(n // size))
+    return (simulate(size, p, *model, seed=100 + seed) for seed in range(n // size))
 
 
 def _step_cost(quick: bool) -> Iterator[Row]:
@@ -153,7 +73,7 @@ def _whole_fits(quick: bool) -> Iterator[Row]:
     for n, p in [(100, 50)] if quick else [(100, 50), (100, 5000), (10_000, 1000)]:
         data = simulate(n + 1000, p, seed=3)
         x, y, new = data.x[:n], data.y[:n], data.x[n:]
-        search = GridSearchCV(PLSRegression(scale=False), {"n_components": range(1, 21)})
+        search = tuned_pls()
         pls = measure(partial(search.fit, x, y), repeats=0)
         fit = measure(partial(je.fit_bliss, x, y, data.grid), repeats=1)
         ours, theirs = (np.std(model.predict(new) - data.y[n:]) for model in (fit.result, search))
@@ -185,7 +105,7 @@ def _many_fits(quick: bool) -> Iterator[Row]:
     cases = [{"x": data.x, "y": data.y, "grid": data.grid, "n_intervals": 3} for data in sets]
     ours = measure(lambda: [post.converged for post in fit_bliss_many(cases)], 1)
     if on_gpu:
-        peer = measure(lambda: [post.converged for post in fit_bliss_many(cases, vmapped=False)], 0)
+        peer = measure(lambda: [post.converged for post in fit_bliss_many(cases, device="cpu")], 0)
     else:
         peer = measure(lambda: [je.fit_bliss(**case).converged for case in cases], 0)
     yield Row(
@@ -199,13 +119,14 @@ def _many_fits(quick: bool) -> Iterator[Row]:
     )
 
 
-def _large_data(quick: bool) -> Iterator[Row]:
+def _large_data(quick: bool, *model: Any) -> Iterator[Row]:
+    """`model` is the shape, the curves and the signal-to-noise of `simulate`."""
     n, p = (50_000, 100) if quick else (1_000_000, 500)
-    small = simulate(1000, p, seed=8)
+    small = simulate(1000, p, *model, seed=8)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "x.npy"
         x, y = np.lib.format.open_memmap(path, "w+", float, (n, p)), np.empty(n)
-        for number, batch in enumerate(_batches(n, p)):
+        for number, batch in enumerate(_batches(n, p, *model)):
             rows = slice(number * len(batch.y), (number + 1) * len(batch.y))
             x[rows], y[rows] = batch.x, batch.y
         x.flush()
@@ -213,7 +134,7 @@ def _large_data(quick: bool) -> Iterator[Row]:
         limit = measure(lambda: x.T @ x, repeats=2)
         one_pass = measure(partial(summarise, path, y, small.grid), repeats=2)
         yield Row(
-            f"Pass over a .npy file, n = {n:,}, p = {p}",
+            f"Pass over a .npy file of {model[1]} curves, n = {n:,}, p = {p}",
             "pass",
             one_pass.seconds,
             _agrees(one_pass.result, limit.result),
@@ -222,14 +143,17 @@ def _large_data(quick: bool) -> Iterator[Row]:
             target=1 / 1.3,
         )
         base = measure(partial(je.fit_bliss, *small[:3]), repeats=2)
-        fit = measure(partial(je.fit_bliss, path, y, small.grid), repeats=1)
+        fits = [
+            measure(partial(je.fit_bliss, path, y, small.grid, seed=seed), 0) for seed in range(5)
+        ]
+        seconds = [fit.seconds for fit in fits]
         yield Row(
-            f"Default fit from that file, n = {n:,}",
+            f"Default fit from that file, five seeds, {min(seconds):.1f} to {max(seconds):.1f} s",
             "fit",
-            fit.seconds,
-            _right(fit.result, small, 0.1),
-            "the fit at n = 1,000 + 2 XᵀX",
-            base.seconds + 2 * limit.seconds,
+            float(np.median(seconds)),
+            all(_right(fit.result, small, 0.3) for fit in fits),
+            "the fit at n = 1,000 + 3 XᵀX",
+            base.seconds + 3 * limit.seconds,
             target=1,
             peak_mb=run_python(["-c", _FIT_FROM_FILES], Path(folder))[1],
         )

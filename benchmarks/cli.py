@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import Row, measure, run_python
+from benchmarks.harness import SHARED, Row, measure, run_python
 
 ROOT = Path(__file__).parent.parent
-DATA = ROOT.parent / "shared" / "data"
+DATA = SHARED / "data"
 PAPER_OPTIMUM = [16.622, 8.962, 4.798]
 
 

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+SHARED = Path(__file__).resolve().parents[2] / "shared"  # third-party data, if they are there
+
 # A process inherits its parent's peak memory, so a small one goes in between.
 _LAUNCHER = """
 import os, sys

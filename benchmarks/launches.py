@@ -77,12 +77,8 @@ def programs_of(workload: Callable[[], object]) -> list[Program]:
 
     def for_compiled(self: Compiled, *args: Any) -> Any:
         function = partial(self._function, *args[: self._static])
-        variant = [getattr(one, "name", "") for one in args[: self._static]]
-        return stand_in(
-            " ".join(filter(None, [_name_of(function), *variant])),
-            jax.jit(function),
-            *args[self._static :],
-        )
+        name = " ".join(filter(None, [_name_of(function), *map(_variant, args[: self._static])]))
+        return stand_in(name, jax.jit(function), *args[self._static :])
 
     for module in pkgutil.walk_packages(je.__path__, "jelicit."):
         if module.name.split(".")[1] in _COMPUTING:
@@ -101,6 +97,10 @@ def programs_of(workload: Callable[[], object]) -> list[Program]:
 
 def _is_tracing() -> bool:
     return isinstance(jax.lax.iota(np.int32, 1), jax.core.Tracer)  # pyright: ignore
+
+
+def _variant(static: object) -> str:
+    return static if isinstance(static, str) else ""
 
 
 def _name_of(function: Any) -> str:
@@ -122,13 +122,18 @@ def compile_for_h100(jitted: Any, args: Any, kwargs: Any) -> Any:
         return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=there)
 
     args, kwargs = jax.tree.map(shape_of, (args, kwargs))
-    with jax.enable_x64(True):
+    # What is compiled for an absent card cannot be read back from a cache.
+    with jax.enable_x64(True), warnings.catch_warnings(action="ignore"):
         return jitted.lower(*args, **kwargs).compile()
 
 
 def _rows() -> Iterator[dict[str, Any]]:
+    seen = set()
     for work, workload in _workloads().items():
         for name, jitted, args, kwargs in programs_of(workload):
+            if name in seen and name != _SAMPLER:  # its first size is enough
+                continue
+            seen.add(name)
             compiled = compile_for_h100(jitted, args, kwargs)
             text, memory = compiled.as_text(), compiled.memory_analysis()
             inner = _NUTS_TRIPS if name == _SAMPLER else (1,) * 8

@@ -14,20 +14,21 @@ from benchmarks.gpu import has_gpu
 from jelicit.bliss import fit_bliss_many, simulate, summarise
 
 
-def results():
+def results(device):
     probs = np.array([0.25, 0.5, 0.75])
     reached = np.sort(probs + np.random.default_rng(0).normal(0, 0.03, (3000, 3, 3)))
     values = special.betaincinv([[17], [9], [5]], [[14], [22], [26]], reached)
     fits = je.fit_distributions(values[:200, 0], probs, 0, 1)
     data, large = simulate(60, 20), simulate(5000, 60)
-    cases = ({"seed": seed} for seed in range(64))  # enough chains to be vmapped
-    many = fit_bliss_many(cases, x=data.x, y=data.y, grid=data.grid, n_intervals=2, max_draws=250)
+    cases = ({"seed": seed} for seed in range(8))
+    curves = {"x": data.x, "y": data.y, "grid": data.grid, "n_intervals": 2, "device": device}
+    many = fit_bliss_many(cases, **curves)
     return {
         "beta": je.fit_beta(values, probs).alpha,
         "families": 1e-3 + np.array([fits[name].ssq for name in fits]),
         "dirichlet": je.fit_dirichlet(values, probs, n="judgements").concentration,
-        "products": summarise(*large[:3]).moments.products(),
-        "one Bliss fit": je.fit_bliss(*data[:3], n_intervals=2, min_ess=4000).beta_mean,
+        "products": summarise(*large[:3], device=device).moments.products(),
+        "one Bliss fit": je.fit_bliss(**curves, min_ess=4000).beta_mean,
         "many Bliss fits": np.mean([post.beta_mean for post in many], axis=0),
     }
 
@@ -55,4 +56,5 @@ def test_results_equal_the_cpus(device, tmp_path):
 if __name__ == "__main__":
     if sys.argv[1] == "layout":
         jax.default_backend = lambda: "gpu"
-    np.savez(sys.argv[1], **results())
+        jax.lax.platform_dependent = lambda *args, cpu, default: default(*args)
+    np.savez(sys.argv[1], **results("cpu" if sys.argv[1] == "cpu" else "gpu"))

@@ -1,4 +1,4 @@
-"""A setting for processes that work for jelicit. It loads no JAX, so a command can make it first."""
+"""A setting for processes that work for jelicit. It loads no JAX, so it can be made first."""
 
 import os
 

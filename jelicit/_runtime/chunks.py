@@ -20,7 +20,7 @@ def map_chunks[R](function: Callable[..., R], *arrays: NDArray[Any], cost: int =
     """
     rows, lengths = len(arrays[0]), device().chunk_rows
     workers = core_count() if device().is_host else 1
-    length = next((n for n in lengths if rows * cost <= 8 * n), lengths[-1])
+    length = next((n for n in lengths if rows * cost <= device().most_chunks * n), lengths[-1])
     length = max(length // cost, 1)
     count = max(-(-rows // length), 1)
     if count > 1 or length * cost > lengths[0]:

@@ -63,7 +63,7 @@ class Compiled:
 
 
 def once(value: jax.Array) -> jax.Array:
-    """Keep a value in memory on a CPU, where XLA would compute it again inside each of its users."""
+    """Keep a value in memory on a CPU, where XLA would compute it again for each of its users."""
     return jax.lax.platform_dependent(
         value, cpu=jax.lax.optimization_barrier, default=lambda same: same
     )
@@ -77,7 +77,7 @@ def kept_apart(read: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
     """
     call = jax.jit(read)
 
-    def on_cpu(*args: jax.Array) -> jax.Array:
+    def on_cpu(*args: Any) -> Any:
         return set_xla_metadata(call(*args), inlineable="false")
 
     return jax.jit(lambda *args: jax.lax.platform_dependent(*args, cpu=on_cpu, default=call))

@@ -19,6 +19,7 @@ class Device(NamedTuple):
     is_host: bool  # the cores share the work as threads, and NumPy multiplies
     solver_lanes: Callable[[int], int]  # for so many problems
     chunk_rows: tuple[int, ...]  # the lengths of a chunk of fits, each compiled once
+    most_chunks: int  # of one length, before the next is used
     study_judgements: int  # in one chunk of a Dirichlet study
     study_replicates: int  # in one chunk of a Bliss study
 
@@ -33,13 +34,15 @@ CPU = Device(
     # Enough to fill the vector units, and few enough to stay busy and in cache.
     solver_lanes=lambda problems: max(8, min(problems // 32, 128)),
     chunk_rows=(256, 8192),
+    most_chunks=8,
     study_judgements=9 * 4096,
     study_replicates=1,
 )
 ACCELERATOR = Device(
     is_host=False,
     solver_lanes=lambda problems: 1 << 17,
-    chunk_rows=(256, *(1 << power for power in range(13, 21))),
+    chunk_rows=tuple(1 << power for power in range(8, 21)),
+    most_chunks=1,
     study_judgements=9 << 18,
     study_replicates=256,
 )

@@ -104,6 +104,7 @@ class Problem:
                 return replace(earlier, record=replace(earlier.record, ending="interrupt"))
             if post.record.ending != "crowded":
                 return post
+            budget.charge_restart()
             earlier, slots = post, self._more_slots(post.draws, slots)
 
     def _attempt(

@@ -79,7 +79,7 @@ def fit_bliss(
         Limits on the iterations of each chain, and on the time spent sampling. Either takes the
         place of that budget.
     device
-        ``"auto"`` takes a GPU, if there is one, for work that would take this machine's cores longer.
+        ``"auto"`` takes a GPU, if there is one, for work that would take the cores longer.
     progress
         Show progress bars on standard error during long work.
 

@@ -1,6 +1,5 @@
 """Cross-products of intervals' predictors, by look-ups whose number depends on neither n nor p."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -29,24 +28,24 @@ def locate(design: Design, covariate: Array, position: Array) -> tuple[Array, Ar
     position = covariate + jnp.clip(position, 0.0, 1.0)
     last = design.weighted.stride - 2
 
-    def search(position: Array, steps: Array | int) -> Array:
-        """Bisect the 2 ** `steps` cells around the one that an even grid would give."""
+    def by_bisection(position: Array) -> Array:
+        """Among the few cells around the one that an even grid would give."""
 
         def bisect(step: Array, cell: Array) -> Array:
             probe = jnp.minimum(cell + (reach >> jnp.uint32(step)), last)
             return jnp.where(_take(design.edges, probe) <= position, probe, cell)
 
-        reach = jnp.uint32(1) << jnp.uint32(steps - 1)
+        reach = jnp.uint32(1) << jnp.uint32(design.search_steps - 1)
         even = jnp.minimum((position * design.cells_per_unit).astype(jnp.uint32), last)
-        first = jnp.maximum(even, reach) - reach
-        return jax.lax.fori_loop(0, steps, bisect, first, unroll=isinstance(steps, int) or None)
+        return jax.lax.fori_loop(0, design.search_steps, bisect, jnp.maximum(even, reach) - reach)
 
-    # A GPU pays for a loop's trips, and nothing for needless steps that are written out.
-    cell = jax.lax.platform_dependent(
-        jax.lax.stop_gradient(position),
-        cpu=partial(search, steps=design.search_steps),
-        default=partial(search, steps=(len(design.edges) - 2).bit_length() + 1),
-    )
+    def by_counting(position: Array) -> Array:
+        """In one launch."""
+        passed = design.edges[1:] <= position[..., None]
+        return jnp.minimum(passed.sum(axis=-1, dtype=jnp.uint32), last)
+
+    fixed = jax.lax.stop_gradient(position)
+    cell = jax.lax.platform_dependent(fixed, cpu=by_bisection, default=by_counting)
     start = _take(design.edges, cell)
     width = _take(design.edges, cell + 1) - start
     return cell, width, once((position - start) / width)

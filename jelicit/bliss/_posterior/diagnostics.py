@@ -76,7 +76,7 @@ def _variances(chains: Any) -> tuple[Any, Any]:
 
 
 def of_scores(xp: Any, fft: Any, bulk: Any, tails: Any, chains: int) -> tuple[Any, Any]:
-    """R-hat and ESS, from a row of normal scores for each quantity and for its distance from the median.
+    """R-hat and ESS, from the normal scores of each quantity and of its distance from the median.
 
     `xp` and `fft` are NumPy's or JAX's. ESS is by Geyer's initial monotone sequence.
     """

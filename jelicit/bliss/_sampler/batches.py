@@ -1,5 +1,6 @@
 """The chains of many fits as one vmapped program on JAX's default device."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
@@ -10,7 +11,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jelicit._runtime.devices import gpu_pays
-from jelicit.bliss._model.design import Design
+from jelicit.bliss._model.design import Design, Products
 from jelicit.bliss._sampler.kernel import Chain, rung_of
 from jelicit.bliss._sampler.plans import Plan, core_seconds, gpu_seconds, wide_plan
 from jelicit.bliss._sampler.requests import Reply, Request, stacked
@@ -71,7 +72,7 @@ class Batches:
 
 @partial(jax.jit, static_argnums=0)
 def advance_fits(
-    plan: Plan, designs: Design, chains: Chain, draws: Array | int, thin: Array | int
+    plan: Plan, designs: Design, chains: Chain, draws: Array, thin: Array
 ) -> tuple[Chain, Trace]:
     """`advance`, for (fit, chain, ...) arrays."""
     return jax.vmap(
@@ -80,12 +81,23 @@ def advance_fits(
 
 
 def without_padding(design: Design) -> Design:
-    """The design with its cross-products cut to one of a few sizes, each under twice their own."""
+    """The design with its long arrays cut to one of a few sizes, each under twice their own."""
     kept = _power_of_two(int(design.weighted.stride) ** 2)
+    edges = math.isqrt(kept)
+
+    def cut(products: Products) -> np.ndarray:
+        values = np.asarray(products.values)
+        return values[:kept] if values.ndim == 1 else values
+
     return eqx.tree_at(
-        lambda old: (old.observed.values, old.weighted.values),
+        lambda old: (old.observed.values, old.weighted.values, old.edges, old.cross),
         design,
-        replace_fn=lambda values: np.asarray(values)[:kept] if values.ndim == 1 else values,
+        (
+            cut(design.observed),
+            cut(design.weighted),
+            np.asarray(design.edges)[:edges],
+            np.asarray(design.cross)[:edges],
+        ),
     )
 
 

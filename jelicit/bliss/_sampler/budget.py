@@ -11,7 +11,8 @@ Ending = Literal[
 ]
 
 # Counted in `core_seconds`, and not by a clock, so that the seed alone decides where a run ends.
-_SECONDS_A_CHAIN = 23.0
+_SECONDS_A_CHAIN = 27.0
+_SECONDS_A_RESTART = 5.0  # a chain's share of compiling for more slots
 
 
 class Budget:
@@ -30,8 +31,12 @@ class Budget:
 
     @property
     def may_restart(self) -> bool:
-        """Whether half of the work and of the time is left, for an attempt with more slots."""
-        return self._work > _SECONDS_A_CHAIN / 2 and monotonic() < self._halfway
+        """Whether enough of the work and of the time is left for an attempt with more slots."""
+        return self._work > _SECONDS_A_CHAIN / 3 and monotonic() < self._halfway
+
+    def charge_restart(self) -> None:
+        """Allow for compiling, whether or not it is needed."""
+        self._work -= _SECONDS_A_RESTART
 
     def iterations_left(self, done: int, cost: float) -> float:
         """For a chain that has made `done` iterations, at `cost` each."""
@@ -40,22 +45,17 @@ class Budget:
 
     def allows(self, wanted: int, done: int, cost: float, least: int) -> int:
         """The iterations to make next. Nothing but `max_draws` refuses the `least`."""
-        by_clock = (self._deadline - monotonic()) / (cost * self._pace)
         # The pace varies, so the deadline is approached in halves.
-        by_clock = by_clock / 2 if by_clock * cost * self._pace > 0.2 else 0
-        return int(
-            min(wanted, self._max_draws - done, max(min(self._work / cost, by_clock), least))
-        )
+        seconds = self._deadline - monotonic()
+        by_clock = seconds / 2 / (cost * self._pace) if seconds > 0.2 else 0
+        affordable = max(min(self._work / cost, by_clock), least)
+        return int(min(wanted, self._max_draws - done, affordable))
 
-    def limit(self, done: int) -> Ending:
-        """Which limit has been reached."""
+    def limit(self, iterations: int) -> Ending:
+        """Which limit keeps a chain from so many iterations."""
         if self.is_default:
             return "budget"
-        return (
-            "max_seconds"
-            if self._deadline < math.inf and done < 0.99 * self._max_draws
-            else "max_draws"
-        )
+        return "max_draws" if iterations > self._max_draws else "max_seconds"
 
     @contextmanager
     def spending(self, iterations: int, cost: float) -> Iterator[None]:

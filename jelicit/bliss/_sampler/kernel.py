@@ -14,9 +14,9 @@ from jelicit._runtime.edges import require_float64
 from jelicit.bliss._model.design import Design
 from jelicit.bliss._model.evidence import height_ridge, noise_rate
 from jelicit.bliss._model.model import bliss_model, from_ends
-from jelicit.bliss._sampler.moves import Intervals, either
+from jelicit.bliss._sampler.moves import Intervals
 from jelicit.bliss._sampler.nuts import Trajectory, nuts_step
-from jelicit.bliss._sampler.plans import Plan, narrow_plan, wide_plan
+from jelicit.bliss._sampler.plans import Plan, either, narrow_plan, wide_plan
 from jelicit.bliss._sampler.sweep import Guesses, sweep
 
 _ANNEALED_SHARE = 0.7
@@ -91,6 +91,7 @@ class BlissKernel(MCMCKernel):
         design = _design(model_args, model_kwargs)
         slots = len(design.usable)
         plan = narrow_plan(slots) if device().is_host else wide_plan(slots, state.chain.i.size)
+        plan = plan._replace(is_vmapped=plan.is_vmapped or _is_batch(state.rng_key))
 
         def step(state: BlissState) -> BlissState:
             rng_key, key = jax.random.split(state.rng_key)
@@ -150,7 +151,7 @@ def iterate(plan: Plan, design: Design, chain: Chain) -> Chain:
 
     unmoved = rung_of(ladder, 0), chain.trajectory, chain.reach
     is_due = (heat == 0) & (chain.i % plan.nuts_every == 0)
-    cold, trajectory, reach = jax.lax.cond(is_due, with_nuts, lambda: unmoved)
+    cold, trajectory, reach = plan.unless(~is_due, with_nuts, unmoved)
     tuning = chain.i < chain.num_warmup
     return chain._replace(
         i=chain.i + 1,
@@ -172,7 +173,7 @@ def _each_rung(swept: Callable[[Array | int], Any], plan: Plan, chain: Chain) ->
     size = len(chain.powers)
     if size == 1:
         return jax.tree.map(lambda leaf: leaf[None], swept(0))
-    if plan.is_wide:
+    if plan.is_vmapped:
         return jax.vmap(swept)(jnp.arange(size))
     unused = chain.ladder, Guesses(jnp.ones(size), jnp.ones(size)), jnp.zeros(size)
     return jax.lax.fori_loop(

@@ -3,7 +3,6 @@
 Each proposal is a function of a few uniform numbers, so that one call draws them for a sweep.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -15,6 +14,7 @@ from jelicit._runtime.compile import once
 from jelicit.bliss._model.design import Design
 from jelicit.bliss._model.evidence import Gram, build_gram, log_evidence
 from jelicit.bliss._model.model import log_prior
+from jelicit.bliss._sampler.plans import Plan, either
 
 
 class Intervals(NamedTuple):
@@ -48,7 +48,12 @@ def score(design: Design, intervals: Intervals) -> Scored:
 
 
 def rearrange(
-    design: Design, state: Scored, power: Array, uniforms: Float[Array, "move 5"], number: Array
+    plan: Plan,
+    design: Design,
+    state: Scored,
+    power: Array,
+    uniforms: Float[Array, "move 5"],
+    number: Array,
 ) -> Scored:
     """Moves of each kind in turn, which leave prior × evidence ** power invariant."""
 
@@ -64,7 +69,7 @@ def rearrange(
             gain = new.log_prior - state.log_prior + power * (new.log_evidence - state.log_evidence)
             return either(jnp.log(u[0]) < gain, new, state)
 
-        return unless(~reversible, evaluate, state), None
+        return plan.unless(~reversible, evaluate, state), None
 
     kinds = (number * len(uniforms) + np.arange(len(uniforms))).astype(jnp.int32) % 3
     return jax.lax.scan(step, state, (kinds, uniforms))[0]
@@ -123,23 +128,11 @@ def neighbours(design: Design, intervals: Intervals, slot: Array) -> Bool[Array,
 
 def choose(weights: Array, u: Array) -> Int[Array, "..."]:
     """For each uniform number, an index in proportion to `weights`; any, if they are all zero."""
-    so_far = once((np.tri(len(weights)).T * weights[:, None]).sum(axis=0))
-    return once(
-        (jnp.expand_dims(so_far[:-1], range(1, u.ndim + 1)) <= u * so_far[-1]).sum(
-            axis=0, dtype=jnp.uint32
-        )
-    )
-
-
-def either[T](condition: Array, first: T, second: T) -> T:
-    """`jnp.where` for pytrees."""
-    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
-
-
-def unless[T](pointless: Array, compute: Callable[[], T], unchanged: T) -> T:
-    """Skip a move that cannot succeed. Under `vmap`, as on a GPU, it is computed and dropped."""
-    return jax.lax.cond(pointless, lambda: unchanged, compute)
+    so_far = once((weights[:, None] * np.tri(len(weights)).T).sum(axis=0))
+    passed = so_far[:-1].reshape(-1, *(1,) * u.ndim) <= u * so_far[-1]
+    return once(passed.sum(axis=0, dtype=jnp.uint32))
 
 
 def ordered(first: Array, second: Array) -> Float[Array, "2"]:
+    """Two ends, the lower first."""
     return jnp.stack([jnp.minimum(first, second), jnp.maximum(first, second)])

@@ -1,6 +1,11 @@
 """The shape of an iteration on each kind of device, and what it costs."""
 
+from collections.abc import Callable
 from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
 
 from jelicit.bliss._model.design import Design
 
@@ -16,13 +21,27 @@ class Plan(NamedTuple):
     rearrangements: int
     nuts_every: int
     block: int  # iterations in one compiled call; few enough that Ctrl-C is prompt
-    is_wide: bool
+    is_vmapped: bool
+
+    def unless[T](self, pointless: Array, compute: Callable[[], T], unchanged: T) -> T:
+        """Skip a step that would change nothing.
+
+        Under `vmap` it is computed and dropped; a `cond` would copy the design for each chain.
+        """
+        if self.is_vmapped:
+            return either(pointless, unchanged, compute())
+        return jax.lax.cond(pointless, lambda: unchanged, compute)
+
+
+def either[T](condition: Array, first: T, second: T) -> T:
+    """`jnp.where` for pytrees."""
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
 
 
 def narrow_plan(slots: int) -> Plan:
     """For a core, which pays for every candidate."""
     if slots <= 3:
-        return Plan(3, 8, 1, 6, 0, 1, nuts_every=4, block=1000, is_wide=False)
+        return Plan(3, 8, 1, 6, 0, 1, nuts_every=4, block=1000, is_vmapped=False)
     turns = round(0.6 * slots)
     return Plan(
         turns,
@@ -33,7 +52,7 @@ def narrow_plan(slots: int) -> Plan:
         turns // 2 + 1,
         nuts_every=2,
         block=5000 // slots,
-        is_wide=False,
+        is_vmapped=False,
     )
 
 
@@ -42,14 +61,14 @@ def wide_plan(slots: int, chains: int) -> Plan:
     width = 64 if chains <= 256 else 16
     pairs = 0 if slots <= 3 else width
     return Plan(
-        max(slots // 3, 2), width, 1, width // 2, pairs, 1, nuts_every=1, block=125, is_wide=True
+        max(slots // 3, 2), width, 1, width // 2, pairs, 1, nuts_every=1, block=125, is_vmapped=True
     )
 
 
 def core_seconds(design: Design) -> float:
     """About how long one core takes for an iteration of one chain."""
     slots = len(design.usable)
-    seconds = 1e-6 * (20 + 9 * slots + 1.1 * slots**2)
+    seconds = 1e-6 * (20 + 5 * slots + 1.55 * slots**2)
     return seconds * (3 if design.weighted.values.ndim == 2 else 1)
 
 

@@ -34,7 +34,8 @@ class Chains:
     def __init__(
         self, design: Design, key: Array, count: int, device: DeviceChoice = "cpu"
     ) -> None:
-        self._design, self._device = design, device
+        self._design = design
+        self._device: DeviceChoice = device
         self.state: Chain = jax.tree.map(np.asarray, _start(key, design, count))
         self.on_gpu = False
 
@@ -123,7 +124,8 @@ class Run[T]:
             if self._latest is None or not budget.keeps_rounds:
                 raise
             ending = "interrupt"
-        assert self._latest is not None and ending != "stuck"  # noqa: PT018
+        assert self._latest is not None
+        assert ending != "stuck"
         found, iterations, rungs = self._latest
         return found.conclude(ending, iterations, rungs)
 
@@ -131,21 +133,20 @@ class Run[T]:
         """Judge at 1,000, 1,500, 2,000, 3,000, … iterations, skipping those that seem too soon."""
         chains, budget = self._chains, self._budget
         rival, traces = self._latest, list[Trace]()
-        length, thin, goal = 0, 1, _FIRST_ROUND
+        length, thin, goal = 0, 1, _FIRST_ROUND  # iterations since warm-up
         while True:
-            while goal > thin * self._kept_draws:
+            reachable = min(goal, length + budget.iterations_left(self._done, chains.cost))
+            while reachable > thin * self._kept_draws:
                 traces = [Trace.join(traces).select(slice(1, None, 2))] if traces else []
                 thin *= 2
             while length < goal:
                 least = 0 if length else _FEWEST_ITERATIONS
-                wanted = budget.allows(goal - length, self._done, chains.cost, least)
-                if wanted < thin:
+                draws = budget.allows(goal - length, self._done, chains.cost, least) // thin
+                if not draws:
                     break
-                traces.append((yield from self._advance(wanted // thin, thin)))
-                length, self._done = (
-                    length + wanted // thin * thin,
-                    self._done + wanted // thin * thin,
-                )
+                traces.append((yield from self._advance(draws, thin)))
+                length += draws * thin
+                self._done += draws * thin
             # A longer run leaves out more of its start.
             burn_in = length // 8 // thin if length > _PLAIN_TRIAL else 0
             found = self._judge(Trace.join(traces).select(slice(burn_in, None)))
@@ -155,8 +156,8 @@ class Run[T]:
             if worst <= 1:
                 return "converged"
             left = budget.iterations_left(self._done, chains.cost)
-            if length < goal or left < thin:
-                return budget.limit(self._done)
+            if length + thin <= goal or left < thin:
+                return budget.limit(self._done + thin)
             if length >= _PLAIN_TRIAL and (ending := self._give_up(found, length, left)):
                 return ending
             if chains.n_rungs > 1:

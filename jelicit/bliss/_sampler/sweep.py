@@ -11,8 +11,8 @@ from jaxtyping import Array, Float
 
 from jelicit.bliss._model.design import Design
 from jelicit.bliss._model.factored import factor, factored_evidence
-from jelicit.bliss._sampler.moves import Intervals, Scored, choose, either, rearrange, score, unless
-from jelicit.bliss._sampler.plans import Plan
+from jelicit.bliss._sampler.moves import Intervals, Scored, choose, rearrange, score
+from jelicit.bliss._sampler.plans import Plan, either
 from jelicit.bliss._sampler.wide import Point, add_or_remove_pair, refine, relocate
 
 _Both = tuple[Point, Scored]
@@ -51,7 +51,7 @@ def sweep(
 
         was, now = old[0].intervals, point.intervals
         unmoved = ((was.ends == now.ends).all(axis=1) & (was.active == now.active)).all()
-        return unless(unmoved, compare, old)
+        return plan.unless(unmoved, compare, old)
 
     def refined(point: Point, index: Array, uniforms: Array) -> Point:
         """Take the intervals in turn; or, where a check follows, the same one, to be reversible."""
@@ -60,7 +60,7 @@ def sweep(
         def step(point: Point, inputs: tuple[Array, Array]) -> tuple[Point, None]:
             place = index * len(uniforms) + inputs[0] if is_exact else index
             slot = choose(active, (place % jnp.maximum(active.sum(), 1) + 0.5) / active.sum())
-            return refine(design, point, power, slot, finest, plan.lattice, inputs[1]), None
+            return refine(plan, design, point, power, slot, finest, inputs[1]), None
 
         return jax.lax.scan(step, point, (jnp.arange(len(uniforms)), uniforms))[0]
 
@@ -68,11 +68,11 @@ def sweep(
         index, u_relocate, u_refine, u_pair, u_checks = inputs
         slot = (index % design.usable.sum()).astype(jnp.uint32)
         moves: list[Callable[[Point], Point]] = [
-            lambda point: relocate(design, point, power, slot, u_relocate),
+            lambda point: relocate(plan, design, point, power, slot, u_relocate),
             lambda point: refined(point, index, u_refine),
         ]
         if plan.pairs:
-            moves.append(lambda point: add_or_remove_pair(design, point, power, u_pair))
+            moves.append(lambda point: add_or_remove_pair(plan, design, point, power, u_pair))
         for move, u in zip(moves, u_checks, strict=False):
             both = (move(both[0]), both[1]) if is_exact else check(both, move(both[0]), u)
         return both, None
@@ -86,7 +86,7 @@ def sweep(
     end, _ = jax.lax.scan(turn, start, (number * plan.turns + jnp.arange(plan.turns), *u_turns))
     if is_exact:
         end = check(start, end[0], u_turns[-1][0, 0])
-    return rearrange(design, end[1], power, u_rearrange, number)
+    return rearrange(plan, design, end[1], power, u_rearrange, number)
 
 
 def _uniforms(key: Array, *shapes: tuple[int, ...]) -> list[Array]:

@@ -75,4 +75,5 @@ def _record(design: Design, chain: Chain) -> Trace:
     key = jax.random.fold_in(jax.random.wrap_key_data(chain.key_data), 4)
     whitened = jnp.stack([explained[0], jax.random.normal(key, active.shape)])
     mean, scatter = (whitened[..., None] * roots[0]).sum(axis=1) * gram.scale * active
-    return Trace(ends, active, tau, mean, scatter, *residuals, *chain.trajectory[:2])
+    rate, steps, _ = chain.trajectory
+    return Trace(ends, active, tau, mean, scatter, residuals[0], residuals[1], rate, steps)

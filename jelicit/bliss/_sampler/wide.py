@@ -27,7 +27,6 @@ from jelicit.bliss._sampler.moves import (
     neighbours,
     ordered,
     slot_indices,
-    unless,
 )
 
 
@@ -69,7 +68,7 @@ _WIDEST_STEP = 0.2
 
 
 def relocate(
-    design: Design, old: Point, power: Array, slot: Array, u: Float[Array, "5 m"]
+    plan: Plan, design: Design, old: Point, power: Array, slot: Array, u: Float[Array, "5 m"]
 ) -> Point:
     """Switch a slot off, or give it any interval, from m candidates for each end.
 
@@ -104,19 +103,20 @@ def relocate(
     others = (old.intervals.active & (slot_indices(design) != slot)).sum()
     log_counts = design.count_log_prior[others + np.arange(2)]
     candidates = _Candidates(ends, own, log_weights, log_counts[0] - log_counts[1])
-    return _redraw(design, old, power, slot, candidates, u[4, 3])
+    return _redraw(plan, design, old, power, slot, candidates, u[4, 3])
 
 
 def refine(
+    plan: Plan,
     design: Design,
     old: Point,
     power: Array,
     slot: Array,
     finest: Array,
-    count: int,
     u: Float[Array, "5"],
 ) -> Point:
     """Redraw an interval's ends from a lattice around each, of a random spacing."""
+    count = plan.lattice
 
     def move() -> Point:
         spacing = finest * (_WIDEST_STEP / count / finest) ** u[0]
@@ -127,12 +127,14 @@ def refine(
         ends = old.intervals.ends[slot][:, None] + spacing * (np.arange(count) - own[:, None])
         log_weights = interval_log_prior(design, ends[0, :, None], ends[1], slot)
         log_weights += np.log1p(count * np.eye(count)[::-1])
-        return _redraw(design, old, power, slot, _Candidates(ends, own, log_weights), u[4])
+        return _redraw(plan, design, old, power, slot, _Candidates(ends, own, log_weights), u[4])
 
-    return unless(~old.intervals.active[slot], move, old)
+    return plan.unless(~old.intervals.active[slot], move, old)
 
 
-def add_or_remove_pair(design: Design, old: Point, power: Array, u: Float[Array, "5 m"]) -> Point:
+def add_or_remove_pair(
+    plan: Plan, design: Design, old: Point, power: Array, u: Float[Array, "5 m"]
+) -> Point:
     """The birth or death of two intervals with nearly one centre, by m tries.
 
     On smooth curves such a pair is a cheap second difference, where either alone would be refused.
@@ -187,13 +189,19 @@ def add_or_remove_pair(design: Design, old: Point, power: Array, u: Float[Array,
             return point
 
         accepted = jnp.log(u[4, 4]) < jnp.where(birth, log_total, -log_total)
-        return unless(~accepted, accept, old)
+        return plan.unless(~accepted, accept, old)
 
-    return unless((chances.sum() == 0) | jnp.isinf(design.count_log_prior[0]), move, old)
+    return plan.unless((chances.sum() == 0) | jnp.isinf(design.count_log_prior[0]), move, old)
 
 
 def _redraw(
-    design: Design, old: Point, power: Array, slot: Array, candidates: _Candidates, u: Array
+    plan: Plan,
+    design: Design,
+    old: Point,
+    power: Array,
+    slot: Array,
+    candidates: _Candidates,
+    u: Array,
 ) -> Point:
     """Choose a candidate, or none, in proportion to weight × evidence ** power.
 
@@ -225,7 +233,7 @@ def _redraw(
         return _with(design, Point(old.intervals, fit), slot, pair, on)
 
     stays = jnp.where(on, row * count + column, count**2) == present
-    return unless(stays | (top == -jnp.inf), move, old)
+    return plan.unless(stays | (top == -jnp.inf), move, old)
 
 
 def _with(design: Design, point: Point, slot: Array, ends: Array, on: Array) -> Point:
