@@ -1,9 +1,13 @@
+import os
+
 import jax
 import pandas as pd
 import pytest
 
 import jelicit as je
 from jelicit.bliss import simulate, simulate_experts
+
+FULL_SIZE = os.environ.get("FULL_SIZE") == "1"
 
 
 @pytest.fixture(scope="session")
@@ -37,7 +41,9 @@ def as_if_gpu(monkeypatch):
     return {"device": "gpu", "chains": 4}
 
 
-@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.slow)])
+@pytest.fixture(
+    params=["cpu", *([pytest.param("gpu", marks=pytest.mark.slow)] if FULL_SIZE else [])]
+)
 def path(request):
-    """Options that take each device's path."""
+    """Options that take each device's path. On a CPU the GPU's is slow, so CI takes it less."""
     return request.getfixturevalue("as_if_gpu") if request.param == "gpu" else {"device": "cpu"}

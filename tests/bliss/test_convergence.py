@@ -1,7 +1,6 @@
 """Long statistical checks of the defaults. With FULL_SIZE=1 they are those of the manual."""
 
 import itertools
-import os
 
 import numpy as np
 import pytest
@@ -10,8 +9,8 @@ from sklearn.model_selection import KFold
 
 import jelicit as je
 from jelicit.bliss import fit_bliss_many, simulate
+from tests.bliss.conftest import FULL_SIZE
 
-FULL_SIZE = os.environ.get("FULL_SIZE") == "1"
 CASES = list(
     itertools.product(
         [30, 1000, 100_000],
@@ -38,9 +37,9 @@ def test_defaults_converge(case):
 def test_the_gpus_path_needs_no_more_iterations(as_if_gpu):
     """No run is shorter than 1,000 iterations, so it is enough that most cases end there."""
     ended = []
-    for case in CHOSEN:
+    for case in CASES if FULL_SIZE else [case for case in CHOSEN if case[1] == 50]:
         data = simulate(*case, seed=CASES.index(case))
-        post = je.fit_bliss(*data[:3], max_draws=1000, max_intervals=10, **as_if_gpu)
+        post = je.fit_bliss(*data[:3], max_draws=1000, **as_if_gpu)
         print(case, post.summary().splitlines()[1])
         ended.append(post.converged)
     assert np.mean(ended) > 0.5

@@ -143,6 +143,11 @@ def test_many_intervals_match_importance_sampling(prior, path):
 
 
 @pytest.mark.slow
+def test_the_gpus_path_matches_importance_sampling(as_if_gpu):
+    test_many_intervals_match_importance_sampling("adaptive", as_if_gpu)
+
+
+@pytest.mark.slow
 def test_tempering_leaves_the_posterior_unchanged(weak, float64, path):
     chains = Chains(make_design(*weak[:3], n_intervals=1), jax.random.key(0), 4, path["device"])
     chains.start_tempering(0.01)
