@@ -26,11 +26,12 @@ from jax.experimental import topologies
 import jelicit as je
 from benchmarks.hlo import count_launches
 from jelicit._runtime.compile import Compiled
-from jelicit.bliss._sampler.nuts import MAX_TREE_DEPTH
+from jelicit.bliss._sampler.plans import wide_plan
 
 MOST_BLISS_LAUNCHES = 800
+_DEPTH = wide_plan(slots=10, chains=32).nuts_depth
 # Inside the loops over draws and thinning: NUTS's doublings, leapfrog steps and U-turn checks.
-_NUTS_TRIPS = (MAX_TREE_DEPTH, (2**MAX_TREE_DEPTH - 1) / MAX_TREE_DEPTH, MAX_TREE_DEPTH - 1)
+_NUTS_TRIPS = (_DEPTH, (2**_DEPTH - 1) / _DEPTH, _DEPTH - 1)
 _SAMPLER, _TEN_SLOTS = "advance_fits", "Bliss, one fit, ten slots"
 _COMPUTING = ("_judgements", "_numerics", "bliss", "dirichlet", "study", "univariate")
 _ON_HOST = "_start"

@@ -210,7 +210,7 @@ def bliss_statement(post: BlissPosterior, label: str) -> list[str]:
     lines = [_support_line(beta, label, len(betas) > 1) for beta in betas]
     if post.converged:
         return [*lines, f"{convergence_line(post)}."]
-    return [unreliable(post), *convergence_line(post).splitlines(), *lines]
+    return [unreliable(post), " ".join(convergence_line(post).splitlines()), *lines]
 
 
 def predicts_reliably(post: BlissPosterior) -> bool:

@@ -145,7 +145,9 @@ def iterate(plan: Plan, design: Design, chain: Chain) -> Chain:
         ladder, chain = rung_of(ladder, source), chain._replace(rejections=rejections)
 
     def with_nuts() -> tuple[Intervals, Trajectory, Array]:
-        cold, trajectory = nuts_step(nuts_key, design, unmoved[0], chain.reach, chain.guesses.noise)
+        cold, trajectory = nuts_step(
+            nuts_key, design, unmoved[0], chain.reach, chain.guesses.noise, plan.nuts_depth
+        )
         miss = trajectory.acceptance_rate - _TARGET_ACCEPTANCE
         return cold, trajectory, jnp.minimum(chain.reach * jnp.exp(0.4 * miss), 0.05)
 

@@ -22,7 +22,6 @@ from jelicit.bliss._model.predictors import Taps, all_products, locate
 from jelicit.bliss._model.small_matrices import inverse_root, solve_bordered, times
 from jelicit.bliss._sampler.moves import Intervals
 
-MAX_TREE_DEPTH = 3
 _STEP_SIZE = 0.5
 
 
@@ -35,7 +34,7 @@ class Trajectory(NamedTuple):
 
 
 def nuts_step(
-    key: Array, design: Design, old: Intervals, reach: Array, noise: Array
+    key: Array, design: Design, old: Intervals, reach: Array, noise: Array, depth: int = 3
 ) -> tuple[Intervals, Trajectory]:
     """Move the active intervals.
 
@@ -69,7 +68,7 @@ def nuts_step(
     kinetic = hmc_util.euclidean_kinetic_energy
     _, leapfrog = hmc_util.velocity_verlet(potential, kinetic)
     inputs = leapfrog, kinetic, state, jnp.ones(2 * slots), _STEP_SIZE, tree_key
-    tree = hmc_util.build_tree(*inputs, max_tree_depth=MAX_TREE_DEPTH)
+    tree = hmc_util.build_tree(*inputs, max_tree_depth=depth)
     ends = to_ends(design, *_fold(position(tree.z_proposal)))
     ends = jnp.where(jnp.isfinite(ends).all(), ends, old.ends)
     rate = jnp.nan_to_num(tree.sum_accept_probs / tree.num_proposals)

@@ -13,13 +13,15 @@ from jelicit.bliss._model.design import Design
 class Plan(NamedTuple):
     """Many narrow steps for a CPU, or a few wide ones for a GPU."""
 
-    turns: int  # each relocates a slot, refines some intervals and tries a pair
+    turns: int  # each relocates a slot, and refines some intervals
     candidates: int  # for each end, in a relocation
     refinements: int
     lattice: int  # places for each end, in a refinement
     pairs: int  # tries in the birth or death of a pair
+    pair_each_turn: bool  # or once a sweep
     rearrangements: int
     nuts_every: int
+    nuts_depth: int
     block: int  # iterations in one compiled call; few enough that Ctrl-C is prompt
     is_vmapped: bool
 
@@ -40,28 +42,37 @@ def either[T](condition: Array, first: T, second: T) -> T:
 
 def narrow_plan(slots: int) -> Plan:
     """For a core, which pays for every candidate."""
-    if slots <= 3:
-        return Plan(3, 8, 1, 6, 0, 1, nuts_every=4, block=1000, is_vmapped=False)
-    turns = round(0.6 * slots)
+    few, turns = slots <= 3, max(round(0.6 * slots), 3)
     return Plan(
-        turns,
-        8,
-        min(slots // 2 + 1, 5),
-        4,
-        8,
-        turns // 2 + 1,
-        nuts_every=2,
-        block=5000 // slots,
+        turns=turns,
+        candidates=8,
+        refinements=1 if few else min(slots // 2 + 1, 5),
+        lattice=6 if few else 4,
+        pairs=0 if few else 8,
+        pair_each_turn=True,
+        rearrangements=1 if few else turns // 2 + 1,
+        nuts_every=4 if few else 2,
+        nuts_depth=3,
+        block=1000 if few else 5000 // slots,
         is_vmapped=False,
     )
 
 
 def wide_plan(slots: int, chains: int) -> Plan:
     """For a GPU, which pays for every step, and for candidates only once the chains fill it."""
-    width = 64 if chains <= 256 else 16
-    pairs = 0 if slots <= 3 else width
+    width = 32 if chains <= 256 else 16
     return Plan(
-        max(slots // 3, 2), width, 1, width // 2, pairs, 1, nuts_every=1, block=125, is_vmapped=True
+        turns=max(round(0.7 * slots), 3),
+        candidates=width,
+        refinements=1,
+        lattice=width // 2,
+        pairs=0 if slots <= 3 else width,
+        pair_each_turn=False,
+        rearrangements=2,
+        nuts_every=1,
+        nuts_depth=2,
+        block=125,
+        is_vmapped=True,
     )
 
 

@@ -53,6 +53,9 @@ def sweep(
         unmoved = ((was.ends == now.ends).all(axis=1) & (was.active == now.active)).all()
         return plan.unless(unmoved, compare, old)
 
+    def taken(old: _Both, point: Point, u: Array) -> _Both:
+        return (point, old[1]) if is_exact else check(old, point, u)
+
     def refined(point: Point, index: Array, uniforms: Array) -> Point:
         """Take the intervals in turn; or, where a check follows, the same one, to be reversible."""
         active = point.intervals.active
@@ -71,10 +74,10 @@ def sweep(
             lambda point: relocate(plan, design, point, power, slot, u_relocate),
             lambda point: refined(point, index, u_refine),
         ]
-        if plan.pairs:
+        if plan.pairs and plan.pair_each_turn:
             moves.append(lambda point: add_or_remove_pair(plan, design, point, power, u_pair))
         for move, u in zip(moves, u_checks, strict=False):
-            both = (move(both[0]), both[1]) if is_exact else check(both, move(both[0]), u)
+            both = taken(both, move(both[0]), u)
         return both, None
 
     each_turn = [(5, plan.candidates), (plan.refinements, 5), (5, plan.pairs), (3,)]
@@ -84,6 +87,9 @@ def sweep(
     ridge = jnp.exp(-2 * old.log_tau) if is_exact else guesses.ridge
     start = Point(old, factor(design, scored.gram, old.active, ridge)), scored
     end, _ = jax.lax.scan(turn, start, (number * plan.turns + jnp.arange(plan.turns), *u_turns))
+    if plan.pairs and not plan.pair_each_turn:
+        point = add_or_remove_pair(plan, design, end[0], power, u_turns[2][0])
+        end = taken(end, point, u_turns[-1][0, 2])
     if is_exact:
         end = check(start, end[0], u_turns[-1][0, 0])
     return rearrange(plan, design, end[1], power, u_rearrange, number)
