@@ -21,13 +21,7 @@ from jelicit.bliss._model.factored import (
     without,
 )
 from jelicit.bliss._model.model import interval_log_prior
-from jelicit.bliss._sampler.moves import (
-    Intervals,
-    choose,
-    neighbours,
-    ordered,
-    slot_indices,
-)
+from jelicit.bliss._sampler.moves import Intervals, choose, neighbours, ordered, slot_indices
 
 
 class Point(NamedTuple):
