@@ -136,7 +136,7 @@ def test_many_intervals_match_importance_sampling(prior, path):
         inside = (np.abs(grid - centre[..., None]) <= half[..., None]).any(axis=1)
         masses.append(weights.mean())
         supports.append(weights @ inside / len(u))
-    options = {"prior": prior, "max_intervals": int(counts[-1]), "min_ess": 5000}
+    options = {"prior": prior, "max_intervals": int(counts[-1]), "min_ess": 15_000}
     post = je.fit_bliss(x, y, grid, **options, **path)
     assert post.n_intervals_probability == pytest.approx(np.divide(masses, sum(masses)), abs=0.015)
     assert post.support_probability == pytest.approx(sum(supports) / sum(masses), abs=0.025)
