@@ -73,7 +73,7 @@ def rearrange(
 
     kinds = (number * len(uniforms) + np.arange(len(uniforms))).astype(jnp.int32) % 3
     if len(uniforms) == 2:  # τ is too slow if it waits its turn
-        kinds = np.arange(2, dtype=np.int32) * (1 + number % 2).astype(jnp.int32)
+        kinds = jnp.arange(2, dtype=jnp.int32) * (1 + number % 2).astype(jnp.int32)
     return jax.lax.scan(step, state, (kinds, uniforms))[0]
 
 

@@ -22,6 +22,7 @@ from jelicit.bliss._model.factored import (
 )
 from jelicit.bliss._model.model import interval_log_prior
 from jelicit.bliss._sampler.moves import Intervals, choose, neighbours, ordered, slot_indices
+from jelicit.bliss._sampler.plans import Plan
 
 
 class Point(NamedTuple):
