@@ -54,7 +54,6 @@ def _workloads() -> dict[str, Callable[[], object]]:
         ),
         "The pass over curves": lambda: je.bliss.summarise(*large[:3], device="gpu"),
         "A million beta fits": lambda: je.fit_beta(many((1 << 20, 3)), probs),
-        "Every family": lambda: je.fit_distributions(many((8192, 3)), probs, 0, 1),
         "Dirichlets": lambda: je.fit_dirichlet(many((8192, 3, 3)), probs),
         "A calibrated verdict": lambda: fit.calibrate(),
         "A generalised Dirichlet": lambda: fit.generalised(),
@@ -78,8 +77,7 @@ def programs_of(workload: Callable[[], object]) -> list[Program]:
 
     def for_compiled(self: Compiled, *args: Any) -> Any:
         function = partial(self._function, *args[: self._static])
-        name = " ".join(filter(None, [_name_of(function), *map(_variant, args[: self._static])]))
-        return stand_in(name, jax.jit(function), *args[self._static :])
+        return stand_in(_name_of(function), jax.jit(function), *args[self._static :])
 
     for module in pkgutil.walk_packages(je.__path__, "jelicit."):
         if module.name.split(".")[1] in _COMPUTING:
@@ -98,10 +96,6 @@ def programs_of(workload: Callable[[], object]) -> list[Program]:
 
 def _is_tracing() -> bool:
     return isinstance(jax.lax.iota(np.int32, 1), jax.core.Tracer)  # pyright: ignore
-
-
-def _variant(static: object) -> str:
-    return static if isinstance(static, str) else ""
 
 
 def _name_of(function: Any) -> str:
@@ -132,7 +126,7 @@ def _rows() -> Iterator[dict[str, Any]]:
     seen = set()
     for work, workload in _workloads().items():
         for name, jitted, args, kwargs in programs_of(workload):
-            if name in seen and name != _SAMPLER:  # its first size is enough
+            if name in seen and name != _SAMPLER:  # its first size and family stand for the rest
                 continue
             seen.add(name)
             compiled = compile_for_h100(jitted, args, kwargs)

@@ -56,5 +56,4 @@ def test_results_equal_the_cpus(device, tmp_path):
 if __name__ == "__main__":
     if sys.argv[1] == "layout":
         jax.default_backend = lambda: "gpu"
-        jax.lax.platform_dependent = lambda *args, cpu, default: default(*args)
     np.savez(sys.argv[1], **results("cpu" if sys.argv[1] == "cpu" else "gpu"))
