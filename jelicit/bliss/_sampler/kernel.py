@@ -158,7 +158,7 @@ def iterate(plan: Plan, design: Design, chain: Chain) -> Chain:
     return chain._replace(
         i=chain.i + 1,
         key_data=jax.random.key_data(key),
-        ladder=_with_rung(ladder, 0, cold),
+        ladder=with_row(ladder, 0, cold),
         reach=jnp.where(tuning, reach, chain.reach),
         guesses=either(tuning, rung_of(guesses, 0), chain.guesses),
         trajectory=trajectory,
@@ -179,13 +179,14 @@ def _each_rung(swept: Callable[[Array | int], Any], plan: Plan, chain: Chain) ->
         return jax.vmap(swept)(jnp.arange(size))
     unused = chain.ladder, Guesses(jnp.ones(size), jnp.ones(size)), jnp.zeros(size)
     return jax.lax.fori_loop(
-        0, chain.n_rungs, lambda rung, stack: _with_rung(stack, rung, swept(rung)), unused
+        0, chain.n_rungs, lambda rung, stack: with_row(stack, rung, swept(rung)), unused
     )
 
 
-def _with_rung(ladder: Any, rung: Array | int, replica: Any) -> Any:
+def with_row[T](stack: T, index: Array | int, row: T) -> T:
+    """A stack of pytrees, such as a ladder, with one of them replaced."""
     return jax.tree.map(
-        lambda old, new: jax.lax.dynamic_update_index_in_dim(old, new, rung, 0), ladder, replica
+        lambda old, new: jax.lax.dynamic_update_index_in_dim(old, new, index, 0), stack, row
     )
 
 

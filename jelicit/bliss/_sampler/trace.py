@@ -11,7 +11,7 @@ from jelicit._core.tracing import Numbers
 from jelicit.bliss._model.design import Design
 from jelicit.bliss._model.evidence import build_gram, height_precision, normal_equations
 from jelicit.bliss._model.small_matrices import solve_bordered
-from jelicit.bliss._sampler.kernel import Chain, iterate, rung_of
+from jelicit.bliss._sampler.kernel import Chain, iterate, rung_of, with_row
 from jelicit.bliss._sampler.plans import Plan
 
 
@@ -45,11 +45,7 @@ def advance(
 
     def draw(index: Array, carry: tuple[Chain, Trace]) -> tuple[Chain, Trace]:
         chain = jax.lax.fori_loop(0, thin, lambda _, old: iterate(plan, design, old), carry[0])
-        return chain, jax.tree.map(
-            lambda old, new: jax.lax.dynamic_update_index_in_dim(old, new, index, 0),
-            carry[1],
-            _record(design, chain),
-        )
+        return chain, with_row(carry[1], index, _record(design, chain))
 
     shapes = jax.eval_shape(_record, design, chain)
     empty = jax.tree.map(lambda leaf: jnp.zeros((plan.block, *leaf.shape), leaf.dtype), shapes)
