@@ -10,6 +10,7 @@ from ._core.errors import JelicitError as JelicitError
 from ._load import load as load
 from .bliss import BlissPosterior as BlissPosterior
 from .bliss import PseudoData as PseudoData
+from .bliss import WindowBelief as WindowBelief
 from .bliss import compare_experts as compare_experts
 from .bliss import elicited_prior as elicited_prior
 from .bliss import expert_weights as expert_weights

@@ -2,6 +2,7 @@ from ._data.statistics import Statistics as Statistics
 from ._data.statistics import summarise as summarise
 from ._model.design import Design as Design
 from ._model.model import bliss_model as bliss_model
+from ._posterior.checks import FarCurveWarning as FarCurveWarning
 from ._posterior.coefficient import Band as Band
 from ._posterior.coefficient import Coefficient as Coefficient
 from ._posterior.coefficient import MarginalDensity as MarginalDensity
@@ -10,6 +11,7 @@ from ._posterior.diagnostics import rhat_and_ess as rhat_and_ess
 from ._posterior.step_estimate import nearest_steps as nearest_steps
 from ._sampler.kernel import BlissKernel as BlissKernel
 from .experts import PseudoData as PseudoData
+from .experts import WindowBelief as WindowBelief
 from .experts import expert_weights as expert_weights
 from .fit import fit_bliss as fit_bliss
 from .fit import fit_bliss_many as fit_bliss_many

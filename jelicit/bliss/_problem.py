@@ -1,33 +1,48 @@
 """One Bliss problem, from checked inputs through rounds of sampling to a posterior."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jelicit._core.arrays import Floats
 from jelicit._core.errors import JelicitError
 from jelicit._core.progress import Progress
 from jelicit.bliss._data.moments import Moments
 from jelicit.bliss._data.rows import Curves, Grids, Scalars
 from jelicit.bliss._data.statistics import Statistics, summarise
-from jelicit.bliss._model.design import Design, FixedEffects, Scaling, build_design
+from jelicit.bliss._model.design import Design, build_design
+from jelicit.bliss._model.priors import InitialPrior
+from jelicit.bliss._model.scaling import FixedEffects, Scaling
+from jelicit.bliss._panel import Member, Panel, joined, share_of
+from jelicit.bliss._posterior.checks import find_outliers, notes_on_columns
 from jelicit.bliss._posterior.coefficient import Coefficient
 from jelicit.bliss._posterior.convergence import Look, probe_rows
-from jelicit.bliss._posterior.draws import Draws, complete
-from jelicit.bliss._posterior.sampled import ExpertShare, FitRecord
+from jelicit.bliss._posterior.draws import Draws, complete, with_observed_sigma
+from jelicit.bliss._posterior.sampled import FitRecord
 from jelicit.bliss._sampler.budget import Budget, Ending
 from jelicit.bliss._sampler.drivers import finish
 from jelicit.bliss._sampler.requests import Sampling
 from jelicit.bliss._sampler.run import Chains, Round, Run
 from jelicit.bliss._sampler.trace import Trace
-from jelicit.bliss.experts import PseudoData, WeightedExpert, weigh_experts
+from jelicit.bliss.experts import Expert
 from jelicit.bliss.posterior import BlissPosterior
-from jelicit.bliss.settings import Settings
+from jelicit.bliss.settings import ROWS_AN_INTERVAL, Settings
 
 MODEL_CORE = "`jelicit.bliss.bliss_model`, on a design made before the transformation"
+_SIGMA_TOLERANCE, _MOST_ATTEMPTS = 0.1, 6
+_ROWS_FOR_SIGMA = 3
+
+
+class Attempt(NamedTuple):
+    """What a run may show to have been set wrongly, so that it has to start again."""
+
+    slots: list[int]
+    sigma: float  # a belief with standard deviation s weighs as (σ / s)² rows
 
 
 @dataclass(frozen=True)
@@ -36,7 +51,8 @@ class Problem:
 
     statistics: Statistics
     settings: Settings
-    experts: list[WeightedExpert] = field(default_factory=list)
+    panel: Panel
+    with_observed: bool = True  # or else the result is the elicited prior
     vmapped: bool = False  # take the GPU's path, on whatever device JAX has
 
     @classmethod
@@ -46,7 +62,7 @@ class Problem:
         y: ArrayLike | None = None,
         grid: Grids = None,
         z: Scalars = None,
-        experts: Sequence[PseudoData] = (),
+        experts: Sequence[Expert] = (),
         dependence: ArrayLike | None = None,
         **options: Any,
     ) -> "Problem":
@@ -59,107 +75,153 @@ class Problem:
         least = len(x.layout.scalar_names) + 3
         if x.n < least:
             raise JelicitError(f"There are {x.n} observed rows; give at least {least}.")
-        panel = weigh_experts(experts, x.layout, x.n, dependence, settings.weighting)
-        return cls(x, settings, panel)
+        return cls(x, settings, Panel.of(experts, x.layout, x.n, dependence, settings.weighting))
 
-    def design(
-        self, with_observed: bool = True, slots: list[int] | None = None
-    ) -> tuple[Design, Scaling, FixedEffects, float]:
-        """The model's arrays, the way back to the user's units, and the total weight."""
-        layout, observed = self.statistics.layout, self.statistics.moments
-        weighted = observed if with_observed else Moments.empty(layout.width)
-        if self.experts:
-            weighted += Moments.of_rows(
-                np.vstack([expert.rows for expert in self.experts]),
-                np.concatenate([expert.weights for expert in self.experts]),
-            )
-        settings = self.settings
-        slots = slots or settings.slots(len(layout.grids))
-        parts = build_design(
-            layout, observed, weighted, slots, settings.count_is_fixed, settings.prior
-        )
-        return *parts, weighted.weight
+    def with_members(self, members: list[Member], with_observed: bool = True) -> "Problem":
+        """Another stage, whose experts keep the weights that they are given."""
+        panel = replace(self.panel, members=members)
+        return replace(self, panel=panel, with_observed=with_observed)
 
-    def solve(self, with_observed: bool = True, keeps_rounds: bool = False) -> BlissPosterior:
-        """Sample the posterior or, without the observed rows, the elicited prior.
+    def design(self, attempt: Attempt | None = None) -> tuple[Design, FixedEffects]:
+        """The model's arrays, and what it takes to draw the fixed effects."""
+        attempt, statistics = attempt or self._first_attempt, self.statistics
+        layout, observed = statistics.layout, statistics.moments
+        rows = observed if self.with_observed else Moments.empty(layout.width)
+        likelihood = joined(rows, self.panel.members, self.settings.expert_level, attempt.sigma)
+        return build_design(layout, observed, self._scaling, likelihood, self._prior(attempt))
 
-        With `keeps_rounds`, Ctrl-C gives the result of the last finished round.
-        """
-        return finish(self.sampling(with_observed, keeps_rounds))
+    def solve(self, keeps_rounds: bool = False) -> BlissPosterior:
+        """Sample. With `keeps_rounds`, Ctrl-C gives the result of the last finished round."""
+        return finish(self.sampling(keeps_rounds))
 
-    def sampling(
-        self, with_observed: bool = True, keeps_rounds: bool = False
-    ) -> Sampling[BlissPosterior]:
+    def sampling(self, keeps_rounds: bool = False) -> Sampling[BlissPosterior]:
         """`solve`, in the form that can run beside other fits."""
-        settings = self.settings
-        budget = Budget(settings.max_draws, settings.max_seconds, keeps_rounds)
-        slots = settings.slots(len(self.statistics.layout.grids))
-        earlier = None
+        budget = Budget(self.settings.max_draws, self.settings.max_seconds, keeps_rounds)
+        attempt, earlier = self._first_attempt, list[BlissPosterior]()
         while True:
             try:
-                post = yield from self._attempt(with_observed, slots, budget)
+                post = yield from self._run(attempt, budget, len(earlier) + 1 < _MOST_ATTEMPTS)
             except KeyboardInterrupt:
-                if earlier is None or not keeps_rounds:
+                if not earlier or not keeps_rounds:
                     raise
-                return replace(earlier, record=replace(earlier.record, ending="interrupt"))
-            if post.record.ending != "crowded":
+                return replace(earlier[-1], record=replace(earlier[-1].record, ending="interrupt"))
+            if post.record.ending != "restart":
                 return post
-            budget.charge_restart()
-            earlier, slots = post, self._more_slots(post.draws, slots)
+            earlier.append(post)
+            slots, attempt = attempt.slots, self._next_attempt(post.draws, attempt)
+            if attempt.slots != slots:
+                budget.charge_restart()
 
-    def _attempt(
-        self, with_observed: bool, slots: list[int], budget: Budget
-    ) -> Sampling[BlissPosterior]:
+    def _run(self, attempt: Attempt, budget: Budget, may_restart: bool) -> Sampling[BlissPosterior]:
         statistics, settings = self.statistics, self.settings
-        design, scaling, fixed, weight = self.design(with_observed, slots)
+        design, fixed = self.design(attempt)
         bits = np.random.SeedSequence(settings.seed).generate_state(2)
         key = jax.random.wrap_key_data(jax.device_put(bits))
         rng, probes = np.random.default_rng(settings.seed), probe_rows(statistics)
         chains = Chains(design, key, settings.n_chains, "gpu" if self.vmapped else settings.device)
 
         def judge(trace: Trace) -> Round[BlissPosterior]:
-            draws = complete(rng, trace, statistics.layout, design, scaling, fixed, weight)
-            look = Look(draws, probes, settings.min_ess, on_gpu := chains.on_gpu)
+            layout, scaling = statistics.layout, self._scaling
+            draws = complete(rng, trace, layout, design, scaling, fixed, self._row_weight)
+            if (factor := self._observed_factor) is not None:
+                draws = with_observed_sigma(rng, draws, factor, statistics.n, self._prior(attempt))
+            look = Look(draws, probes, settings.min_ess, chains.on_gpu)
 
             def conclude(ending: Ending, iterations: int, rungs: int) -> BlissPosterior:
-                record = self._record(with_observed, weight, iterations, rungs)
-                record = replace(record, ending=ending, device="gpu" if on_gpu else "cpu")
+                device = "gpu" if look.on_gpu else "cpu"
+                run = {"iterations": iterations, "n_temperatures": rungs, "ending": ending}
+                record = self._record(draws, attempt, device=device, **run)
                 return BlissPosterior(draws, look.whole, record, statistics.rows)
 
-            if budget.may_restart and self._more_slots(draws, slots) != slots:
-                return Round([0.0], lambda _, *sizes: conclude("crowded", *sizes))
+            if may_restart and budget.may_restart and self._next_attempt(draws, attempt) != attempt:
+                return Round([0.0], lambda _, *sizes: conclude("restart", *sizes))
             return Round(look.shortfalls(), conclude)
 
-        with Progress(
+        bar = Progress(
             desc="Sampling",
             total=0,
             delay=1,
             disable=not settings.progress,
             leave=False,
             unit_scale=True,
-        ) as bar:
+        )
+        with bar:
             run = Run(chains, judge, budget, settings.kept_draws, bar)
-            return (yield from run.until_converged(weight))
+            return (yield from run.until_converged(self._row_weight))
 
-    def _more_slots(self, draws: Draws, slots: list[int]) -> list[int]:
+    @cached_property
+    def _scaling(self) -> Scaling:
+        return Scaling.of(self.statistics.layout, self.statistics.moments)
+
+    @cached_property
+    def _row_weight(self) -> float:
+        """Of the observed rows and the pseudo-data."""
+        pseudo = sum(float(one.weights.sum()) for one in self.panel.members)
+        return self.with_observed * self.statistics.moments.weight + pseudo
+
+    @cached_property
+    def _n_beliefs(self) -> int:
+        return sum(len(one.beliefs) for one in self.panel.members if one.belief_weight)
+
+    @cached_property
+    def _information(self) -> float:
+        """In rows, which bound the number of intervals. A belief is worth an interval."""
+        return max(self.statistics.n, self._row_weight) + ROWS_AN_INTERVAL * self._n_beliefs
+
+    @cached_property
+    def _observed_factor(self) -> Floats | None:
+        """If experts have a part in the sampler's σ that they should not have in the result's."""
+        pseudo = any(one.weights.any() for one in self.panel.members)
+        apart = self._n_beliefs or (pseudo and self.settings.expert_level == "own")
+        return self.statistics.moments.factor() if apart and self.with_observed else None
+
+    @cached_property
+    def _first_attempt(self) -> Attempt:
+        slots = self.settings.slots(len(self.statistics.layout.grids), self._information)
+        stated = self.settings.sigma_range
+        return Attempt(
+            slots, float(np.prod(stated) ** 0.5 if stated else self._scaling.deviation[-1])
+        )
+
+    def _next_attempt(self, draws: Draws, attempt: Attempt) -> Attempt:
+        slots, sigma = attempt
         full = [Coefficient(draws.steps, q).count_probability[-1] for q in range(len(slots))]
-        return self.settings.more_slots(slots, full)
+        found = float(np.median(draws.sigma))
+        if self._n_beliefs and abs(np.log(found / sigma)) > _SIGMA_TOLERANCE:
+            sigma = found
+        return Attempt(self.settings.more_slots(slots, full, self._information), sigma)
 
-    def _record(self, with_observed: bool, weight: float, iterations: int, rungs: int) -> FitRecord:
-        statistics, settings = self.statistics, self.settings
+    def _prior(self, attempt: Attempt) -> InitialPrior:
+        prior = self.settings.initial_prior(
+            self.statistics.layout, attempt.slots, self._information
+        )
+        if self._n_beliefs and self._row_weight < _ROWS_FOR_SIGMA:
+            # Nothing tells σ, and beliefs keep their stated spread only if it is held still.
+            return replace(prior, sigma=(0.98 * attempt.sigma, 1.02 * attempt.sigma))
+        return prior
+
+    def _record(self, draws: Draws, attempt: Attempt, **run: Any) -> FitRecord:
+        statistics, settings, members = self.statistics, self.settings, self.panel.members
+        shares = tuple(
+            share_of(one, statistics, draws, settings.expert_level, attempt.sigma)
+            for one in members
+        )
+        outliers, notes = find_outliers(draws, statistics) if self.with_observed else ((), [])
         return FitRecord(
-            stage="posterior" if with_observed else "elicited prior",
+            stage="posterior" if self.with_observed else "elicited prior",
             prior=settings.prior,
             count_is_fixed=settings.count_is_fixed,
             weighting=settings.weighting,
             seed=int(settings.seed),
             n_observed=statistics.n,
-            total_weight=weight,
-            n_gaps=statistics.n_gaps + sum(expert.n_gaps for expert in self.experts),
-            iterations=iterations,
-            n_temperatures=rungs,
-            experts=tuple(
-                ExpertShare(e.name, len(e.rows), float(e.certainty.mean()), float(e.weights.sum()))
-                for e in self.experts
-            ),
+            total_weight=self.with_observed * statistics.moments.weight
+            + sum(one.weight for one in shares),
+            n_gaps=statistics.n_gaps + sum(one.n_gaps for one in members),
+            experts=shares,
+            expert_level=settings.expert_level,
+            sigma_range=settings.sigma_range,
+            length_ranges=tuple(self._prior(attempt).lengths),
+            outliers=outliers,
+            notes=(*notes, *notes_on_columns(statistics, self._scaling)),
+            **run,
         )

@@ -1,4 +1,4 @@
-"""Experts' pseudo-observations, and the weight that each carries."""
+"""What experts say: pseudo-observations with their weights, and beliefs about windows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,10 +9,16 @@ from numpy.typing import ArrayLike
 
 from jelicit._core.arrays import Floats, as_floats
 from jelicit._core.errors import JelicitError
+from jelicit._core.text import listed
+from jelicit.bliss._data.labels import aligned
 from jelicit.bliss._data.layout import Layout
-from jelicit.bliss._data.rows import Curves, Grids, Scalars, rows_like
+from jelicit.bliss._data.rows import Curves, Grids, Scalars, first_curves, rows_like
 
 Weighting = Literal["naive", "tuned", "capped"]
+ExpertLevel = Literal["own", "shared"]
+
+_NORMAL_IQR = 1.3489795003921634
+_MOST_LOPSIDED = 4  # the ratio of the two gaps between quartiles that a normal may stand for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,8 +46,9 @@ class PseudoData:
 
     def __post_init__(self) -> None:
         owner = "The expert" if self.name is None else f"Expert {self.name}"
-        y = as_floats(self.y, f"{owner}'s y").reshape(-1)
-        certainty = _check_certainty(self.certainty, owner)
+        _, y, certainty = aligned([first_curves(self.x), self.y, self.certainty], f"{owner}: ")
+        y = as_floats(y, f"{owner}'s y").reshape(-1)
+        certainty = _check_certainty(certainty, owner)
         if not len(y):
             raise JelicitError(f"{owner} has no pseudo-observations; add one or leave them out.")
         if len(certainty) not in (1, len(y)):
@@ -59,15 +66,74 @@ class PseudoData:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class WeightedExpert:
-    """One expert's rows on the observed grids, with their weights."""
+@dataclass(frozen=True)
+class WindowBelief:
+    """An expert's quartiles for the effect of a range: ∫ β from `start` to `stop`, times `rise`.
 
-    name: str
-    rows: Floats
-    certainty: Floats
-    weights: Floats
-    n_gaps: int
+    That is the change in the response when the curve is higher by `rise` throughout the range.
+    It enters as a normal pseudo-observation with those quartiles, and says nothing of the level.
+
+    Parameters
+    ----------
+    start, stop
+        The range, in the units of the grid.
+    quartiles
+        The 25%, 50% and 75% points, in the units of the response.
+    name
+        The expert. One expert may give several beliefs, and `PseudoData` too.
+    rise
+        In the units of the curves. Ten more millimetres over 30 days of daily rain is 10 / 30.
+    covariate
+        Which functional covariate, if there are several.
+
+    Examples
+    --------
+    >>> june = WindowBelief(151.5, 181.5, [0.8, 1.2, 1.6], name="A", rise=10 / 30)
+    >>> round(june.mean, 2), round(june.sd, 2)
+    (1.2, 0.59)
+    """
+
+    start: float
+    stop: float
+    quartiles: Any
+    name: str | None = None
+    rise: float = 1.0
+    covariate: str | int | None = None
+
+    def __post_init__(self) -> None:
+        owner = "The belief" if self.name is None else f"Expert {self.name}'s belief"
+        values = as_floats(self.quartiles, f"{owner}'s quartiles").ravel()
+        if len(values) != 3 or not (np.isfinite(values).all() and (np.diff(values) > 0).all()):
+            raise JelicitError(
+                f"{owner} has the quartiles {listed(values)}; give three increasing numbers."
+            )
+        gaps = np.diff(values)
+        if gaps.max() > _MOST_LOPSIDED * gaps.min():
+            raise JelicitError(
+                f"{owner} has the quartiles {listed(values)}, which no normal distribution comes "
+                "near; ask again, or give pseudo-data."
+            )
+        numbers = as_floats([self.start, self.stop, self.rise], f"{owner}'s start, stop and rise")
+        if not (np.isfinite(numbers).all() and numbers[0] < numbers[1] and numbers[2]):
+            raise JelicitError(
+                f"{owner} has start, stop and rise of {listed(numbers)}; give a start, a later "
+                "stop, and a rise that is not 0."
+            )
+        vars(self).update(zip(("start", "stop", "rise"), numbers.tolist(), strict=True))
+        vars(self)["quartiles"] = tuple(values.tolist())
+
+    @property
+    def mean(self) -> float:
+        """Of the normal distribution whose quartiles are nearest."""
+        return sum(self.quartiles) / 3
+
+    @property
+    def sd(self) -> float:
+        """Of that distribution."""
+        return (self.quartiles[2] - self.quartiles[0]) / _NORMAL_IQR
+
+
+Expert = PseudoData | WindowBelief
 
 
 def expert_weights(
@@ -90,6 +156,7 @@ def expert_weights(
     weighting
         ``"naive"`` is c. ``"tuned"`` is c / (1 + Σ r_ef) × n / (n_e E), as in Grollemund et al.
         ``"capped"`` keeps that last factor at most 1, so that enough data overrule any expert.
+        It also counts neither a row of certainty 0 in n_e, nor an expert with no other in E or Σ.
 
     Examples
     --------
@@ -101,37 +168,25 @@ def expert_weights(
     if not (np.isfinite(n_observed) and n_observed >= 0):
         raise JelicitError(f"n_observed is {n_observed}; give the number of observed rows.")
     checked = [_check_certainty(c, f"Expert {e}") for e, c in enumerate(certainties, start=1)]
-    overlaps = _check_dependence(dependence, len(checked)).sum(axis=1)
-    if weighting == "naive":
-        return checked
-    ceiling = 1.0 if weighting == "capped" else np.inf
-    return [
-        c / (1 + overlap) * min(n_observed / (max(len(c), 1) * len(checked)), ceiling)
-        for c, overlap in zip(checked, overlaps, strict=True)
-    ]
+    present = [c.any() for c in checked]
+    shares = independent_shares(check_dependence(dependence, len(checked)), present, weighting)
+    return row_weights(checked, shares, n_observed, weighting)
 
 
-def weigh_experts(
-    experts: Sequence[PseudoData] | PseudoData | None,
-    layout: Layout,
-    n_observed: int,
-    dependence: Any,
-    weighting: Weighting,
-) -> list[WeightedExpert]:
-    """Check a panel against the observed data, and weigh its rows."""
-    panel = [experts] if isinstance(experts, PseudoData) else list(experts or ())
-    if not all(isinstance(expert, PseudoData) for expert in panel):
-        raise JelicitError("experts holds something else; give a list of PseudoData.")
-    names = [str(e if one.name is None else one.name) for e, one in enumerate(panel, start=1)]
-    if len(set(names)) < len(names):
-        raise JelicitError("Two experts have the same name; rename one, or join their rows.")
-    certainties = [expert.certainty for expert in panel]
-    weights = expert_weights(certainties, n_observed, _by_name(dependence, names), weighting)
-    weighted = []
-    for name, expert, weight in zip(names, panel, weights, strict=True):
-        rows, gaps = rows_of(expert, layout, f"Expert {name}: ")
-        weighted.append(WeightedExpert(name, rows, expert.certainty, weight, gaps))
-    return weighted
+def independent_shares(dependence: Floats, present: ArrayLike, weighting: Weighting) -> Floats:
+    """For each expert, 1 / (1 + Σ r_ef). `present` marks those who say anything."""
+    counted = {"naive": 0.0, "tuned": 1.0, "capped": np.asarray(present, float)}[weighting]
+    return 1 / (1 + (dependence * counted).sum(axis=1))
+
+
+def row_weights(
+    certainties: list[Floats], shares: Floats, n_observed: int, weighting: Weighting
+) -> list[Floats]:
+    """`expert_weights`, from checked certainties and `independent_shares`."""
+    sizes = [np.count_nonzero(c) if weighting == "capped" else len(c) for c in certainties]
+    factors = n_observed / np.maximum(np.multiply(sizes, np.count_nonzero(sizes)), 1)
+    factors = np.clip(factors, *{"naive": (1, 1), "tuned": (0, None), "capped": (0, 1)}[weighting])
+    return [c * factor for c, factor in zip(certainties, shares * factors, strict=True)]
 
 
 def rows_of(expert: PseudoData, layout: Layout, owner: str) -> tuple[Floats, int]:
@@ -150,21 +205,8 @@ def _check_certainty(certainty: ArrayLike, owner: str) -> Floats:
     return values
 
 
-def _by_name(dependence: Any, names: list[str]) -> Any:
-    """Put a labelled matrix into the panel's order."""
-    if not hasattr(dependence, "columns") or list(dependence.columns) == list(range(len(names))):
-        return dependence
-    labelled = dependence.rename(index=str, columns=str)
-    absent = [name for name in names if name not in labelled.index or name not in labelled]
-    if absent:
-        raise JelicitError(
-            f"The dependence matrix has no row or column for expert {absent[0]}; "
-            "label both with the experts' names."
-        )
-    return labelled.loc[names, names]
-
-
-def _check_dependence(dependence: Any, count: int) -> Floats:
+def check_dependence(dependence: Any, count: int) -> Floats:
+    """The matrix of dependences, with zeros on its diagonal."""
     matrix = as_floats(0.0 if dependence is None else dependence, "The dependence")
     if matrix.shape not in ((), (count, count)):
         raise JelicitError(

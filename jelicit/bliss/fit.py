@@ -14,10 +14,11 @@ from jelicit._runtime.edges import edge
 from jelicit.bliss._data.rows import Curves, Grids, Scalars
 from jelicit.bliss._data.statistics import Statistics
 from jelicit.bliss._model.design import Design
+from jelicit.bliss._model.priors import Range
 from jelicit.bliss._problem import MODEL_CORE, Problem
 from jelicit.bliss._sampler.drivers import finish_all
 from jelicit.bliss._sampler.requests import Sampling
-from jelicit.bliss.experts import PseudoData, Weighting
+from jelicit.bliss.experts import Expert, ExpertLevel, Weighting
 from jelicit.bliss.posterior import BlissPosterior
 from jelicit.bliss.settings import CHAINS, HeightPrior, IntervalCount
 
@@ -29,12 +30,15 @@ def fit_bliss(
     grid: Grids = None,
     *,
     z: Scalars = None,
-    experts: Sequence[PseudoData] = (),
+    experts: Sequence[Expert] = (),
     dependence: ArrayLike | None = None,
     weighting: Weighting = "capped",
+    expert_level: ExpertLevel = "own",
     n_intervals: IntervalCount = "auto",
     max_intervals: int | None = None,
     prior: HeightPrior = "adaptive",
+    sigma_range: Range | None = None,
+    length_range: Range | Mapping[str, Range] | None = None,
     seed: int | Array = 0,
     chains: int | None = None,
     min_ess: int = 400,
@@ -52,21 +56,28 @@ def fit_bliss(
         dict of these for several functional covariates; an iterable of ``(x, y)`` or
         ``(x, y, z)`` batches; or `Statistics`. NaN inside a curve is interpolated and counted.
     y
-        The n responses.
+        The n responses. If `x` and `y` or `z` are pandas objects, rows are matched by label.
     grid
         The p increasing positions of the columns, in any units; or a list or dict of grids.
     z
         Scalar covariates, as an (n, d) array or a DataFrame.
     experts, dependence, weighting
-        Pseudo-data and how they are weighed; see `expert_weights`. A DataFrame of dependences is
-        matched to the experts by name.
+        `PseudoData` and `WindowBelief`, and how they are weighed; see `expert_weights`. A
+        DataFrame of dependences is matched to the experts by name.
+    expert_level
+        With ``"own"``, each expert has an offset from the data's level, and σ is learnt from the
+        observed rows alone. ``"shared"`` is the model of Grollemund et al.
     n_intervals
         K for each functional covariate, or ``"auto"`` to average over it.
     max_intervals
         The largest K under ``"auto"``. By default it is 10, or less with three or more
-        covariates, and grows to at most 40 if the data press against it.
+        covariates, and grows to at most 40 if the data press against it; but it is never above a
+        quarter of the rows.
     prior
         ``"adaptive"`` learns the scale of the heights; ``"published"`` is that of R bliss.
+    sigma_range, length_range
+        What is known of σ, and of the length of a window in the grid's units: a lower and a higher
+        number between which you are 90% sure that it lies. Lengths may be a dict by covariate.
     seed
         The same seed, a whole number or a JAX key, gives the same draws on the same device.
     chains

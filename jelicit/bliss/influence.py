@@ -11,11 +11,16 @@ from numpy.typing import ArrayLike
 from jelicit._core.errors import JelicitError
 from jelicit._numerics.grids import cell_edges
 from jelicit._runtime.edges import edge
+from jelicit.bliss._conflict import conflict
 from jelicit.bliss._data.rows import Curves, Grids
 from jelicit.bliss._data.statistics import Statistics
+from jelicit.bliss._panel import Member
+from jelicit.bliss._posterior.windows import likely_windows
 from jelicit.bliss._problem import MODEL_CORE, Problem
-from jelicit.bliss.experts import PseudoData, WeightedExpert
+from jelicit.bliss.experts import Expert
 from jelicit.bliss.posterior import BlissPosterior
+
+_FLAGGED = 0.95
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,14 +29,20 @@ class ExpertComparison:
 
     Attributes
     ----------
+    beliefs
+        What each expert believes, by name: the fit to their answers alone, at face value.
     priors, pooled_prior
-        The elicited prior of each expert alone, by name, and of the panel.
+        The elicited prior of each expert alone, at their weight in the panel; and of the panel.
     posterior, without_experts
         The posterior from the pooled prior, and from the initial prior.
     table
-        A row an expert: their ``weight``, its ``share`` of the total, and how their responses
-        differ from what the observed data alone predict, in predictive standard deviations:
-        ``bias`` is the mean and ``conflict`` the root mean square, near 1 or below if they agree.
+        A row an expert: their ``weight`` in observed curves and its ``share`` of the total; the
+        ``offset`` of their level; their ``bias``, the mean of their errors in predictive standard
+        deviations of the fit without experts; and ``conflict``, a probability that is uniform if
+        expert and data agree. They are ``flagged`` if it is above 0.95.
+    left_out
+        A row an expert, for the posterior without them: the ``change`` of the mean of β, as in
+        `ExpertSensitivity`; the ``effect_probability``; the number of ``windows``; and σ.
     """
 
     priors: dict[str, BlissPosterior]
@@ -39,15 +50,19 @@ class ExpertComparison:
     posterior: BlissPosterior
     without_experts: BlissPosterior
     table: pd.DataFrame
+    beliefs: dict[str, BlissPosterior]
+    left_out: pd.DataFrame
 
     @property
     def converged(self) -> bool:
         """Whether every one of the fits converged."""
         fits = [*self.priors.values(), self.pooled_prior, self.posterior, self.without_experts]
-        return all(fit.converged for fit in fits)
+        fits += self.beliefs.values()
+        return all(fit.converged for fit in fits) and bool(self.left_out["converged"].all())
 
     def __repr__(self) -> str:
-        return _describe("ExpertComparison", self.table, self.converged)
+        whole = _describe("ExpertComparison", self.table, self.converged)
+        return f"{whole}\n\n{_describe('With each left out', self.left_out, converged=True)}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,9 +74,9 @@ class ExpertSensitivity:
     fits
         The posterior at each factor.
     table
-        A row a factor: the experts' ``share`` of the total weight, the median of σ, and the
-        ``change`` of the mean of β from factor 1, relative to its L2 norm (the largest, over
-        several covariates).
+        A row a factor: the experts' ``share`` of the total weight; the ``change`` of the mean of β
+        from factor 1, relative to its L2 norm (the largest, over several covariates); the
+        ``effect_probability``; the number of ``windows``; and the median of σ.
     """
 
     fits: dict[float, BlissPosterior]
@@ -77,7 +92,7 @@ def elicited_prior(
     y: ArrayLike | None = None,
     grid: Grids = None,
     *,
-    experts: Sequence[PseudoData],
+    experts: Sequence[Expert],
     expert: str | int | None = None,
     **options: Any,
 ) -> BlissPosterior:
@@ -89,12 +104,12 @@ def elicited_prior(
     """
     problem = Problem.of(x, y, grid, experts=_at_least_one(experts), **options)
     if expert is not None:
-        chosen = [e for at, e in enumerate(problem.experts) if expert in (at, e.name)]
+        chosen = [e for at, e in enumerate(problem.panel.members) if expert in (at, e.name)]
         if not chosen:
-            names = ", ".join(e.name for e in problem.experts)
+            names = ", ".join(e.name for e in problem.panel.members)
             raise JelicitError(f"There is no expert {expert!r}; choose one of {names}.")
-        problem = replace(problem, experts=chosen)
-    return problem.solve(with_observed=False)
+        return problem.with_members(chosen, with_observed=False).solve()
+    return replace(problem, with_observed=False).solve()
 
 
 @edge(MODEL_CORE)
@@ -103,24 +118,42 @@ def compare_experts(
     y: ArrayLike | None = None,
     grid: Grids = None,
     *,
-    experts: Sequence[PseudoData],
+    experts: Sequence[Expert],
     **options: Any,
 ) -> ExpertComparison:
-    """Fit each expert's prior, the pooled prior, and the posterior with and without experts.
+    """Fit each expert's belief and prior, the pooled prior, and the posterior with and without each.
 
-    The arguments are those of `fit_bliss`.
+    That is up to 3 E + 3 fits for E experts. The arguments are those of `fit_bliss`.
     """
     problem = Problem.of(x, y, grid, experts=_at_least_one(experts), **options)
-    posterior, plain = problem.solve(), replace(problem, experts=[]).solve()
-    priors = {
-        expert.name: replace(problem, experts=[expert]).solve(with_observed=False)
-        for expert in problem.experts
-    }
-    pooled = problem.solve(with_observed=False) if len(priors) > 1 else next(iter(priors.values()))
+    panel, done = problem.panel, dict[object, BlissPosterior]()
+
+    def fit(members: list[Member], with_observed: bool = True) -> BlissPosterior:
+        """Stages often coincide, as with one expert."""
+        key = (
+            with_observed,
+            *((one.name, one.weights.tobytes(), one.belief_weight) for one in members),
+        )
+        if key not in done:
+            done[key] = problem.with_members(members, with_observed).solve()
+        return done[key]
+
+    posterior, plain = fit(panel.members), fit([])
+    priors = {one.name: fit([one], False) for one in panel.members}
+    beliefs = {one.name: fit([one.at_face_value()], False) for one in panel.members}
     table = pd.DataFrame(posterior.record.experts).set_index("name").rename_axis("expert")
     table["share"] = table["weight"] / posterior.record.total_weight
-    table[["bias", "conflict"]] = [_conflict(plain, expert) for expert in problem.experts]
-    return ExpertComparison(priors, pooled, posterior, plain, table)
+    table["bias"] = [_bias(plain, one) for one in panel.members]
+    observed, level = problem.statistics.moments, problem.settings.expert_level
+    table["conflict"] = [
+        conflict(one, observed, plain.draws, beliefs[one.name].draws, level)
+        for one in panel.members
+    ]
+    table["flagged"] = table["conflict"] > _FLAGGED
+    others = (fit(panel.without(position).members) for position in range(len(table)))
+    left_out = pd.DataFrame([_differences(other, posterior) for other in others], table.index)
+    pooled = fit(panel.members, False)
+    return ExpertComparison(priors, pooled, posterior, plain, table, beliefs, left_out)
 
 
 @edge(MODEL_CORE)
@@ -129,7 +162,7 @@ def expert_sensitivity(
     y: ArrayLike | None = None,
     grid: Grids = None,
     *,
-    experts: Sequence[PseudoData],
+    experts: Sequence[Expert],
     factors: Sequence[float] = (0.0, 0.25, 0.5, 1.0, 2.0),
     **options: Any,
 ) -> ExpertSensitivity:
@@ -142,29 +175,41 @@ def expert_sensitivity(
     problem = Problem.of(x, y, grid, experts=_at_least_one(experts), **options)
     fits = {}
     for factor in sorted({1.0, *map(float, factors)}):
-        scaled = [replace(expert, weights=factor * expert.weights) for expert in problem.experts]
-        fits[factor] = replace(problem, experts=scaled).solve()
-    columns = {
-        "share": [1 - fit.record.n_observed / fit.record.total_weight for fit in fits.values()],
-        "change": [_change(fit, fits[1.0]) for fit in fits.values()],
-        "sigma": [np.median(fit.sigma_draws) for fit in fits.values()],
-        "converged": [fit.converged for fit in fits.values()],
-    }
-    return ExpertSensitivity(fits, pd.DataFrame(columns, pd.Index(list(fits), name="factor")))
+        fits[factor] = problem.with_members(
+            [one.scaled(factor) for one in problem.panel.members]
+        ).solve()
+    table = pd.DataFrame(
+        [_differences(fit, fits[1.0]) for fit in fits.values()], pd.Index(list(fits), name="factor")
+    )
+    table.insert(
+        0, "share", [1 - fit.record.n_observed / fit.record.total_weight for fit in fits.values()]
+    )
+    return ExpertSensitivity(fits, table)
 
 
-def _at_least_one(experts: Sequence[PseudoData]) -> Sequence[PseudoData]:
+def _at_least_one(experts: Sequence[Expert]) -> Sequence[Expert]:
     if not experts:
-        raise JelicitError("There are no experts; give a list of PseudoData.")
+        raise JelicitError("There are no experts; give a list of PseudoData or WindowBelief.")
     return experts
 
 
-def _conflict(plain: BlissPosterior, expert: WeightedExpert) -> tuple[float, float]:
-    means = plain.draws.regression(expert.rows)
+def _bias(plain: BlissPosterior, member: Member) -> float:
+    if not member.certainty.any():
+        return np.nan
+    means = plain.draws.regression(member.rows)
     spread = np.sqrt(means.var(axis=(0, 1)) + (plain.sigma_draws**2).mean())
-    errors = (expert.rows[:, -1] - means.mean(axis=(0, 1))) / spread
-    weights = expert.certainty if expert.certainty.any() else None
-    return np.average(errors, weights=weights), np.sqrt(np.average(errors**2, weights=weights))
+    errors = (member.rows[:, -1] - means.mean(axis=(0, 1))) / spread
+    return float(np.average(errors, weights=member.certainty))
+
+
+def _differences(fit: BlissPosterior, reference: BlissPosterior) -> dict[str, Any]:
+    return {
+        "change": _change(fit, reference),
+        "effect_probability": fit.effect_probability,
+        "windows": len(likely_windows(fit)),
+        "sigma": np.median(fit.sigma_draws),
+        "converged": fit.converged,
+    }
 
 
 def _change(fit: BlissPosterior, reference: BlissPosterior) -> float:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,11 +14,13 @@ from jelicit._core.errors import JelicitError
 from jelicit._core.forward import Forward
 from jelicit._core.storage import StrPath
 from jelicit.bliss._data.netcdf import POSTERIOR, STATISTICS, read_netcdf
-from jelicit.bliss._data.rows import Curves, Grids, Scalars, chunks_like, rows_like
+from jelicit.bliss._data.rows import Curves, Grids, Scalars, chunks_like
 from jelicit.bliss._data.statistics import Statistics, restore_statistics
+from jelicit.bliss._posterior.checks import FAR, FarCurveWarning, distances, far_words
 from jelicit.bliss._posterior.coefficient import Band, Coefficient, MarginalDensity, tails
 from jelicit.bliss._posterior.files import restore_fit, save_fit
 from jelicit.bliss._posterior.sampled import Sampled
+from jelicit.bliss._posterior.windows import MIN_PROBABILITY, Window, likely_windows
 from jelicit.bliss.summary import to_dict, to_text
 
 if TYPE_CHECKING:
@@ -37,9 +41,11 @@ class BlissPosterior(Sampled):
     diagnostics
         R-hat and ESS of β(t), fitted values and σ.
     record
-        The settings, the sizes of the data and the length of the run.
+        The settings, the sizes of the data, the length of the run, the positions of any
+        ``outliers``, and ``notes`` on the data.
     rows
-        The observed rows if there were at most 2,000: curves, scalar covariates, then y.
+        The observed rows if there were at most 2,000: curves, scalar covariates, then y. A loaded
+        fit has them only if they were saved.
     """
 
     grid = Forward[Floats]("beta.grid", "The points at which β is estimated.")
@@ -65,7 +71,7 @@ class BlissPosterior(Sampled):
         return first
 
     def support(self, gamma: float = 0.5) -> list[tuple[float, float]]:
-        """The intervals on which α(t) ≥ `gamma`."""
+        """The intervals on which α(t) ≥ `gamma`, each of one sign."""
         return self.beta.support(gamma)
 
     def credible_band(self, level: float = 0.95) -> Band:
@@ -78,14 +84,50 @@ class BlissPosterior(Sampled):
         """The marginal posterior of β(t), for heat maps."""
         return self.beta.marginal_density(bins, limits)
 
+    def windows(
+        self, min_probability: float = MIN_PROBABILITY, level: float = 0.95
+    ) -> pd.DataFrame:
+        """The stretches on which β has one sign, a row each, in the order of the grid.
+
+        ``probability`` is the chance that the window exists. Given that it does, ``start``,
+        ``stop`` and ``effect`` are medians, with limits at `level` in the columns that end in
+        ``_lower`` and ``_upper``. The effect is ∫ β over the window: the change in the response
+        when the curve is higher by 1 throughout it.
+        """
+        import pandas as pd
+
+        return pd.DataFrame(
+            likely_windows(self, min_probability, level), columns=list(Window._fields)
+        )
+
+    def effect(self, start: float, stop: float, covariate: str | int | None = None) -> Floats:
+        """Draws of ∫ β from `start` to `stop`, as a (chain, draw) array."""
+        return Coefficient(self.draws.steps, self.layout.index(covariate)).effect(start, stop)
+
     def predict(self, x: Curves, z: Scalars = None, grid: Grids = None) -> Floats:
-        """The posterior mean response to new curves, which may lie on another `grid`."""
-        chunks = chunks_like(self.layout, x, None, grid, z)
-        return np.concatenate([[], *(self.draws.mean_regression(rows) for rows, _ in chunks)])
+        """The posterior mean response to new curves, which may lie on another `grid`.
+
+        This and the other predictions warn of curves that are far from those fitted.
+        """
+        return np.concatenate([[], *map(self.draws.mean_regression, self._new_rows(x, z, grid))])
 
     def predict_draws(self, x: Curves, z: Scalars = None, grid: Grids = None) -> Floats:
         """Draws of the mean response to new curves, as a (chain, draw, curve) array."""
-        return self.draws.regression(rows_like(self.layout, x, None, grid, z)[0])
+        return self.draws.regression(np.vstack(list(self._new_rows(x, z, grid))))
+
+    def distance(self, x: Curves, z: Scalars = None, grid: Grids = None) -> Floats:
+        """How far each new curve is from the mean. Those fitted are about 1 away; over 5 is far."""
+        chunks = chunks_like(self.layout, x, None, grid, z)
+        return np.concatenate([[], *(distances(self.draws, rows) for rows, _ in chunks)])
+
+    def _new_rows(self, x: Curves, z: Scalars, grid: Grids) -> Iterator[Floats]:
+        found = [np.empty(0)]
+        for rows, _ in chunks_like(self.layout, x, None, grid, z):
+            found.append(distances(self.draws, rows))
+            yield rows
+        every = np.concatenate(found)
+        if (far := np.flatnonzero(every > FAR)).size:
+            warnings.warn(far_words((far + 1).tolist(), every.max()), FarCurveWarning, stacklevel=3)
 
     def predict_intervals(
         self, x: Curves, z: Scalars = None, grid: Grids = None, level: float = 0.95
@@ -101,7 +143,7 @@ class BlissPosterior(Sampled):
         noise = self.sigma_draws.ravel()
         noise = noise * np.random.default_rng([self.record.seed, 1]).standard_normal(len(noise))
         parts: list[Floats] = [np.empty((0, 5))]
-        for chunk, _ in chunks_like(self.layout, x, None, grid, z):
+        for chunk in self._new_rows(x, z, grid):
             for rows in np.split(chunk, range(_ROWS_AT_ONCE, len(chunk), _ROWS_AT_ONCE)):
                 means = np.ascontiguousarray(self.draws.regression(rows).reshape(len(noise), -1).T)
                 # Noise of both signs halves the Monte Carlo error of the limits.
@@ -133,9 +175,12 @@ class BlissPosterior(Sampled):
         """The findings, as text."""
         return to_text(self)
 
-    def save(self, path: StrPath) -> None:
-        """Write a versioned NetCDF file, `rows` included, atomically. `jelicit.load` reads it."""
-        save_fit(self, path)
+    def save(self, path: StrPath, rows: bool = False) -> None:
+        """Write a versioned NetCDF file, atomically, with the observed rows only if asked.
+
+        `jelicit.load` reads it.
+        """
+        save_fit(self, path, rows)
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "NOT CONVERGED"

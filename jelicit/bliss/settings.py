@@ -1,17 +1,19 @@
 """The options of a Bliss fit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Literal, get_args
 
 import numpy as np
 
-from jelicit._core.arrays import as_count
+from jelicit._core.arrays import as_count, as_floats
 from jelicit._core.errors import JelicitError
 from jelicit._core.tracing import as_seed
 from jelicit._runtime.devices import DeviceChoice, check_device
-from jelicit.bliss.experts import Weighting
+from jelicit.bliss._data.layout import Layout
+from jelicit.bliss._model.priors import InitialPrior, Range
+from jelicit.bliss.experts import ExpertLevel, Weighting
 from jelicit.bliss.limits import MAX_SLOTS
 
 HeightPrior = Literal["adaptive", "published"]
@@ -19,6 +21,8 @@ IntervalCount = Literal["auto"] | int | Sequence[int]
 
 _AUTO_SLOTS, _MOST_AUTO_SLOTS = 10, 40
 _CROWDED = 0.25
+# An interval has three parameters. With fewer rows than this for each, intervals interpolate them.
+ROWS_AN_INTERVAL = 4
 CHAINS, _GPU_CHAINS = 4, 32
 _KEPT_DRAWS = 12_000  # over all chains
 
@@ -28,9 +32,12 @@ class Settings:
     """The options of `fit_bliss`, checked before any data are read."""
 
     weighting: Weighting = "capped"
+    expert_level: ExpertLevel = "own"
     n_intervals: IntervalCount = "auto"
     max_intervals: int | None = None
     prior: HeightPrior = "adaptive"
+    sigma_range: Range | None = None
+    length_range: Range | Mapping[str, Range] | None = None
     seed: int = 0
     chains: int | None = None
     min_ess: int = 400
@@ -41,8 +48,12 @@ class Settings:
 
     def __post_init__(self) -> None:
         vars(self)["seed"] = as_seed(self.seed)
-        for name, choices in [("prior", get_args(HeightPrior)), ("weighting", get_args(Weighting))]:
-            if getattr(self, name) not in choices:
+        vars(self)["sigma_range"] = _as_range(self.sigma_range, "sigma_range")
+        for lengths in _each(self.length_range):
+            _as_range(lengths, "length_range")
+        kinds = {"prior": HeightPrior, "weighting": Weighting, "expert_level": ExpertLevel}
+        for name, kind in kinds.items():
+            if getattr(self, name) not in (choices := get_args(kind)):
                 raise JelicitError(f"{name} is {getattr(self, name)!r}; use one of {choices}.")
         as_count(self.seed, "seed")
         as_count(self.min_ess, "min_ess", 1)
@@ -73,9 +84,21 @@ class Settings:
         """Whether K is given rather than averaged over."""
         return not (isinstance(self.n_intervals, str) and self.n_intervals == "auto")
 
-    def slots(self, covariates: int) -> list[int]:
+    def initial_prior(self, layout: Layout, slots: list[int], rows: float) -> InitialPrior:
+        """The prior before any row is seen, with so many slots for each covariate."""
+        stated, names = self.length_range, layout.covariate_names
+        if isinstance(stated, Mapping):
+            by_position = {layout.index(name): pair for name, pair in stated.items()}
+            pairs = [by_position.get(position) for position in range(len(names))]
+        else:
+            pairs = [stated] * len(names)
+        lengths = [_as_range(pair, "length_range") for pair in pairs]
+        return InitialPrior(self.prior, slots, self.count_is_fixed, lengths, self.sigma_range, rows)
+
+    def slots(self, covariates: int, rows: float) -> list[int]:
         """The most intervals that each functional covariate may have, to begin with."""
-        auto = self.max_intervals or max(min(_AUTO_SLOTS, 2 * _AUTO_SLOTS // covariates), 2)
+        shared = min(2 * _AUTO_SLOTS, int(rows / ROWS_AN_INTERVAL))
+        auto = self.max_intervals or max(min(_AUTO_SLOTS, shared // covariates), 2)
         counts = np.ravel(self.n_intervals if self.count_is_fixed else auto).tolist()
         if len(counts) not in (1, covariates):
             raise JelicitError(
@@ -90,15 +113,31 @@ class Settings:
             )
         return counts
 
-    def more_slots(self, slots: list[int], full_shares: list[float]) -> list[int]:
+    def more_slots(self, slots: list[int], full_shares: list[float], rows: float) -> list[int]:
         """`slots`, with more for covariates whose draws often fill theirs.
 
         A posterior pressed against the bound on K fits worse, and has far higher barriers between
         its modes.
         """
-        grown = list(slots)
+        grown, in_all = list(slots), min(MAX_SLOTS, int(rows / ROWS_AN_INTERVAL))
         if not self.count_is_fixed and self.max_intervals is None:
             for index in np.flatnonzero(np.greater(full_shares, _CROWDED)):
-                room = min(_MOST_AUTO_SLOTS - grown[index], MAX_SLOTS - sum(grown))
+                room = min(_MOST_AUTO_SLOTS - grown[index], max(in_all - sum(grown), 0))
                 grown[index] += min(_AUTO_SLOTS, grown[index], room)
         return grown
+
+
+def _each(given: object) -> list[object]:
+    return list(given.values()) if isinstance(given, Mapping) else [given]
+
+
+def _as_range(given: object, name: str) -> Range | None:
+    if given is None:
+        return None
+    values = as_floats(given, name).ravel()
+    if len(values) != 2 or not 0 < values[0] * 1.001 < values[1] < values[0] * 1e12:
+        raise JelicitError(
+            f"{name} is {given!r}; give a lower and a higher positive number, between which you "
+            "are 90% sure that it lies."
+        )
+    return float(values[0]), float(values[1])

@@ -15,7 +15,7 @@ class Layout:
     """A row holds each functional covariate's curve, then the scalar covariates, then y.
 
     A curve is constant on the cell around each grid point, so its integral over the whole domain
-    is the trapezoid rule. Covariate q is mapped to [q, q + 1], which lays all cells on one line.
+    is the trapezoid rule.
     """
 
     grids: tuple[Floats, ...]
@@ -44,17 +44,31 @@ class Layout:
         return np.array([grid[-1] - grid[0] for grid in self.grids])
 
     @cached_property
-    def unit_edges(self) -> Floats:
-        """The edges of all cells on the common line."""
-        middles = [
-            q + (cell_edges(grid)[:-1] - grid[0]) / self.spans[q]
-            for q, grid in enumerate(self.grids)
-        ]
-        return np.concatenate([*middles, [len(self.grids)]])
+    def widths(self) -> Floats:
+        """The length of each cell, over all covariates, in the user's units."""
+        return np.concatenate([np.diff(cell_edges(grid)) for grid in self.grids])
 
-    def index(self, covariate: int | str) -> int:
-        """The position of a functional covariate, given by position or name."""
+    def raised(self, covariate: int, start: float, stop: float) -> Floats:
+        """A change of the curves by 1 from `start` to `stop`: the share of each cell in between."""
+        grid, name = self.grids[covariate], self.covariate_names[covariate]
+        edges, slack = cell_edges(grid), np.diff(grid)[[0, -1]]
+        if not grid[0] - slack[0] <= start < stop <= grid[-1] + slack[1]:
+            raise JelicitError(
+                f"The range is {start!r} to {stop!r}, and {name} runs from {grid[0]:.12g} to "
+                f"{grid[-1]:.12g}; give a start and a later stop within that."
+            )
+        change = np.zeros(self.n_points)
+        change[self.columns[covariate]] = np.diff(edges.clip(start, stop)) / np.diff(edges)
+        return change
+
+    def index(self, covariate: int | str | None) -> int:
+        """The position of a functional covariate, given by position or name; None if it is alone."""
         names = self.covariate_names
+        if covariate is None and len(names) > 1:
+            raise JelicitError(
+                f"This fit has several functional covariates; give `covariate`, one of {names}."
+            )
+        covariate = covariate or 0
         if covariate in names:
             return names.index(covariate)
         if isinstance(covariate, int | np.integer) and 0 <= covariate < len(names):
@@ -68,3 +82,16 @@ class Layout:
             and self.scalar_names == other.scalar_names
             and all(map(same_grid, self.grids, other.grids))
         )
+
+    def place(self, column: int) -> str:
+        """A column of a row, in words."""
+        for name, grid, span in zip(self.covariate_names, self.grids, self.columns, strict=True):
+            if span.start <= column < span.stop:
+                return f"{name} at {grid[column - span.start]:.12g}"
+        scalars = [f"the scalar {name}" for name in self.scalar_names]
+        return [*scalars, "the response"][column - self.n_points]
+
+
+def from_unit(grid: Floats, position: Floats) -> Floats:
+    """Where positions from 0 to 1 lie on a grid. The prior counts grid points, however spaced."""
+    return np.interp(position, cell_edges(np.linspace(0, 1, len(grid))), cell_edges(grid))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dpstrf  # pyright: ignore[reportAttributeAccessIssue]
 
 from jelicit._core.arrays import Floats
 
@@ -50,6 +51,31 @@ class Moments:
     def sums_of_squares(self) -> Floats:
         """The diagonal of the cross-products."""
         return (self.spread**2).sum(axis=0) if self.factored else self.spread.diagonal()
+
+    def times(self, vectors: Floats) -> Floats:
+        """The cross-products times a vector or matrix."""
+        return self.spread.T @ (self.spread @ vectors) if self.factored else self.spread @ vectors
+
+    def among(self, columns: slice) -> Floats:
+        """The cross-products of some columns."""
+        part = self.spread[:, columns]
+        return part.T @ part if self.factored else part[columns]
+
+    def factor(self) -> Floats:
+        """R with RᵀR the cross-products. It is computed from them alone, so it holds no row."""
+        size = np.sqrt(self.sums_of_squares().clip(0))
+        inverse = np.divide(1, size, out=np.zeros_like(size), where=size > 0)
+        if self.factored:
+            _, values, vectors = np.linalg.svd(self.spread * inverse, full_matrices=False)
+            return values[:, None] * vectors * size
+        upper, pivots, rank, _ = dpstrf(self.spread * inverse * inverse[:, None], overwrite_a=True)
+        return np.triu(upper[:rank])[:, np.argsort(pivots)] * size
+
+    def with_contrasts(self, contrasts: Floats) -> "Moments":
+        """These moments and some weighted rows that say nothing of the level."""
+        if self.factored:
+            return self._of_factor(self.weight, self.mean, np.vstack([self.spread, contrasts]))
+        return Moments(self.weight, self.mean, self.spread + _squared(contrasts), factored=False)
 
     def __add__(self, other: "Moments") -> "Moments":
         if not other.weight:

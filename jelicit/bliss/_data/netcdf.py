@@ -11,7 +11,8 @@ from jelicit._core.errors import JelicitError
 from jelicit._core.storage import StrPath, atomic_path, check_format, format_header
 from jelicit.bliss._data.layout import Layout
 
-POSTERIOR, STATISTICS, _VERSION = "jelicit Bliss posterior", "jelicit Bliss statistics", 1
+POSTERIOR, STATISTICS = "jelicit Bliss posterior", "jelicit Bliss statistics"
+_VERSIONS = {POSTERIOR: 2, STATISTICS: 1}
 
 
 def write_netcdf(
@@ -30,7 +31,7 @@ def write_netcdf(
     sizes = [len(grid) for grid in layout.grids]
     about = {"covariates": layout.covariate_names, "grid_sizes": sizes}
     about["scalars"] = layout.scalar_names
-    attrs = format_header(name, _VERSION) | {"details": json.dumps({**about, **details})}
+    attrs = format_header(name, _VERSIONS[name]) | {"details": json.dumps({**about, **details})}
     checksums = {variable: {"fletcher32": True} for variable in variables}
     with atomic_path(path) as scratch:
         xr.Dataset(variables, attrs=attrs).to_netcdf(scratch, engine="h5netcdf", encoding=checksums)
@@ -43,7 +44,7 @@ def read_netcdf[T](path: StrPath, restorers: Mapping[str, Callable[..., T]]) -> 
     try:
         with xr.open_dataset(path, engine="h5netcdf", phony_dims="sort") as stored:
             name = STATISTICS if stored.attrs.get("format") == STATISTICS else POSTERIOR
-            check_format(stored.attrs, name, _VERSION, path)
+            check_format(stored.attrs, name, _VERSIONS[name], path)
             arrays = {str(key): variable.to_numpy() for key, variable in stored.items()}
             details = json.loads(stored.attrs["details"])
         grids = tuple(np.split(arrays["grid"], np.cumsum(details["grid_sizes"])[:-1]))

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from jelicit._core.arrays import Floats, as_floats
 from jelicit._core.errors import JelicitError
 from jelicit._numerics.grids import check_grid, grid_tolerance, same_grid
+from jelicit.bliss._data.labels import aligned
 from jelicit.bliss._data.layout import Layout
 from jelicit.bliss.limits import check_size
 
@@ -73,14 +74,9 @@ class Rows:
         if not bad.any():
             return
         row, column = np.unravel_index(bad.argmax(), bad.shape)
-        layout = self.layout
-        place = ["the response", *(f"the scalar {name}" for name in layout.scalar_names)]
-        where = place[(column - layout.n_points + 1) % len(place)]
-        for name, grid, span in zip(layout.covariate_names, layout.grids, layout.columns):  # noqa: B905
-            if span.start <= column < span.stop:
-                where = f"{name} at {grid[column - span.start]:.12g}"
-                if "missing" in problem:
-                    problem = "is missing, so the curve stops short; shorten the grid or drop it"
+        where = self.layout.place(int(column))
+        if column < self.layout.n_points and "missing" in problem:
+            problem = "is missing, so the curve stops short; shorten the grid or drop it"
         raise JelicitError(
             f"{self.owner}Row {self.first_row + row + 1} (counting from 1): {where} {problem}."
         )
@@ -92,13 +88,14 @@ def observed_rows(
     """The rows to be fitted, which define the layout."""
     curves = _by_covariate(x, ndim=2)
     names = tuple(curves)
+    *parts, y, z = aligned([*curves.values(), y, _as_frame(z)])
     if grid is None:
         raise JelicitError("The grid is missing; pass `grid`, the position of each column of x.")
     grids = _grids(grid, names)
     check_size([len(grid) for grid in grids])
     scalars, scalar_names = _scalars(z)
     layout = Layout(grids, names, scalar_names)
-    return _assemble(layout, list(curves.values()), scalars, y, first_row, "")
+    return _assemble(layout, parts, scalars, y, first_row, "")
 
 
 def rows_like(layout: Layout, x: Curves, *rest: Any) -> tuple[Floats, int]:
@@ -117,7 +114,8 @@ def chunks_like(
 ) -> Iterator[tuple[Floats, int]]:
     """Further rows, on the grids of `layout`, in chunks; and the gaps that were filled in each."""
     names = layout.covariate_names
-    curves = [_matrix(part, "x", row=True) for part in _in_order(x, names, "x", ndim=2)]
+    *parts, y, z = aligned([*_in_order(x, names, "x", ndim=2), y, _as_frame(z)], owner)
+    curves = [_matrix(part, "x", row=True) for part in parts]
     grids = layout.grids if grid is None else _grids(grid, names)
     own = Layout(grids, names, layout.scalar_names)
     rows = _assemble(own, curves, _scalars_like(z, layout, len(curves[0])), y, 0, owner)
@@ -183,6 +181,11 @@ def _matrix(values: Any, name: str, row: bool | None = None) -> Any:
     return values
 
 
+def first_curves(x: Curves) -> Any:
+    """The curves of the first functional covariate, whose row labels the other parts follow."""
+    return next(iter(_by_covariate(x, ndim=2).values()))
+
+
 def _by_covariate(values: Any, ndim: int) -> dict[str, Any]:
     if isinstance(values, Mapping) and values:
         return {str(name): part for name, part in values.items()}
@@ -214,13 +217,20 @@ def _grids(grid: Grids, names: Sequence[str]) -> tuple[Floats, ...]:
     return tuple(check_grid(as_floats(part, "The grid").copy()) for part in parts)
 
 
+def _as_frame(z: Scalars) -> Scalars:
+    if not isinstance(z, Mapping):
+        return z
+    import pandas as pd
+
+    # Plain columns have no labels to be matched by.
+    labelled = any(isinstance(column, pd.Series) for column in z.values())
+    frame = pd.DataFrame(z)
+    return frame if labelled else frame.set_axis([None] * len(frame))
+
+
 def _scalars(z: Scalars) -> tuple[Any, tuple[str, ...]]:
     if z is None:
         return None, ()
-    if isinstance(z, Mapping):
-        import pandas as pd
-
-        z = pd.DataFrame(z)
     labels = getattr(z, "columns", None)
     if hasattr(z, "iloc") and labels is None and z.name is not None:
         labels = [z.name]
@@ -235,7 +245,7 @@ def _scalars(z: Scalars) -> tuple[Any, tuple[str, ...]]:
 def _scalars_like(z: Scalars, layout: Layout, count: int) -> Any:
     values, names = _scalars(z)
     wanted = layout.scalar_names
-    if hasattr(z, "columns") or isinstance(z, Mapping):
+    if hasattr(z, "columns"):
         if set(wanted) <= set(names) and wanted:
             return values[:, [names.index(name) for name in wanted]]
         if wanted != tuple(f"z{j + 1}" for j in range(len(names))):

@@ -4,14 +4,11 @@ import itertools
 import operator
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import partial, reduce
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
@@ -20,17 +17,20 @@ from jelicit._core.errors import JelicitError
 from jelicit._core.gpu_memory import share_the_gpu
 from jelicit._core.progress import Progress
 from jelicit._core.storage import StrPath
+from jelicit._core.text import counted
 from jelicit._runtime.devices import DeviceChoice, check_device, core_count, gpu_pays
 from jelicit._runtime.threads import map_threads
 from jelicit.bliss._data.layout import Layout
 from jelicit.bliss._data.moments import MAX_FACTOR_ROWS, Moments
 from jelicit.bliss._data.netcdf import STATISTICS, write_netcdf
 from jelicit.bliss._data.rows import Curves, Grids, Rows, Scalars, observed_rows
+from jelicit.bliss._data.sums import Sums
+from jelicit.bliss._data.wild import may_hold_wild, refuse_wild
 
 # Small data sets travel with their statistics, for leave-one-out scores and plots of the fit.
 KEPT_ROWS, KEPT_VALUES = 2000, 1 << 22
 _MAX_WORKERS, _WORKER_VALUES = 8, 1 << 24
-_LARGEST_SQUARES = 1e280
+_EXTREMES = 10
 _SECONDS_A_PRODUCT, _SECONDS_A_TRANSFER = 2.5e-11, 1e-9
 
 
@@ -50,11 +50,18 @@ class Statistics:
     moments: Moments
     n_gaps: int = 0
     rows: Floats | None = None
+    # Of many rows, the few with the most extreme responses, by position, to be checked as outliers.
+    extremes: Mapping[int, Floats] = field(default_factory=dict)
 
     @property
     def n(self) -> int:
         """The number of rows."""
         return round(self.moments.weight)
+
+    @property
+    def suspects(self) -> Mapping[int, Floats]:
+        """The rows that can be checked against a fit, by position."""
+        return self.extremes if self.rows is None else dict(enumerate(self.rows))
 
     def __add__(self, other: "Statistics") -> "Statistics":
         if not isinstance(other, Statistics):
@@ -67,9 +74,12 @@ class Statistics:
         rows = None
         if self.rows is not None and other.rows is not None:
             rows = _kept(np.vstack([self.rows, other.rows]))
-        return Statistics(
-            self.layout, self.moments + other.moments, self.n_gaps + other.n_gaps, rows
+        moments = self.moments + other.moments
+        later = {self.n + position: row for position, row in other.suspects.items()}
+        extremes = (
+            _most_extreme({**self.suspects, **later}, moments.mean[-1]) if rows is None else {}
         )
+        return Statistics(self.layout, moments, self.n_gaps + other.n_gaps, rows, extremes)
 
     def __radd__(self, other: int) -> "Statistics":
         return self if other == 0 else NotImplemented  # lets `sum` start
@@ -77,15 +87,25 @@ class Statistics:
     def __repr__(self) -> str:
         return f"Statistics({self.n:,} rows, {self.layout.n_points:,} grid points)"
 
-    def save(self, path: StrPath) -> None:
-        """Write a versioned NetCDF file, atomically. `jelicit.load` reads it."""
+    def save(self, path: StrPath, rows: bool = False) -> None:
+        """Write a versioned NetCDF file, atomically. `jelicit.load` reads it.
+
+        It holds the mean row and the cross-products; and the observed rows only with `rows`.
+        """
         moments = self.moments
+        if self.n < 3 and not rows:
+            raise JelicitError(
+                f"The statistics of {counted(self.n, 'row')} give those rows away; add more, or "
+                "pass rows=True."
+            )
+        if moments.factored and not rows:
+            moments = replace(moments, spread=moments.factor())
         arrays = {
             "mean": ("column", moments.mean),
             "spread": (("spread_row", "column"), moments.spread),
         }
         details = {"n": moments.weight, "factored": moments.factored, "n_gaps": self.n_gaps}
-        write_netcdf(path, STATISTICS, self.layout, self.rows, arrays, details)
+        write_netcdf(path, STATISTICS, self.layout, self.rows if rows else None, arrays, details)
 
 
 def restore_statistics(
@@ -167,7 +187,7 @@ def _summarise_chunks(
     else:
         return _summarise_few(head)
     with Progress(total=total, unit=" rows", delay=1, disable=not progress, leave=False) as bar:
-        return _summarise_many(head[0], itertools.chain(head, chunks), bar, device)
+        return _summarise_many(head, itertools.chain(head, chunks), bar, device)
 
 
 def _summarise_few(chunks: list[Rows]) -> Statistics:
@@ -175,16 +195,19 @@ def _summarise_few(chunks: list[Rows]) -> Statistics:
         raise JelicitError("There are no rows; give curves and their responses.")
     values, gaps = zip(*(chunk.read() for chunk in chunks), strict=True)
     rows = np.vstack(values)
+    refuse_wild(chunks[0].layout, rows, chunks[0].first_row)
     moments = Moments.of_rows(rows, np.ones(len(rows)))
-    return Statistics(chunks[0].layout, moments, sum(gaps), _kept(rows))
+    extremes = {} if _few(*rows.shape) else _most_extreme(dict(enumerate(rows)), moments.mean[-1])
+    return Statistics(chunks[0].layout, moments, sum(gaps), _kept(rows), extremes)
 
 
 def _summarise_many(
-    first: Rows, chunks: Iterator[Rows], bar: Progress, device: DeviceChoice
+    head: list[Rows], chunks: Iterator[Rows], bar: Progress, device: DeviceChoice
 ) -> Statistics:
     """Each worker centres a chunk while it is in cache and multiplies it on its own core."""
-    width = first.layout.width
-    sample = replace(first, parts=tuple(part[:63] for part in first.parts)).read()[0]
+    layout, width = head[0].layout, head[0].layout.width
+    starts = (replace(one, parts=tuple(part[:63] for part in one.parts)) for one in head[:63])
+    sample = np.vstack([start.read()[0] for start in starts])[:63]
     shift = np.median(sample, axis=0)  # removes any large offset before squaring
     # For each value, a core's share of the multiplying against the transfer to a GPU.
     on_gpu = device == "gpu" or (
@@ -199,62 +222,40 @@ def _summarise_many(
             bar.update(len(chunk) if chunk else 0)
             return chunk
 
-    def work(_: int) -> tuple[Floats, int]:
-        sums: Any = np.zeros((width + 1, width + 1))
-        gaps, buffer = 0, np.ones((0, width + 1))
-
-        def add(rows: int) -> bool:
-            nonlocal sums
-            if not on_gpu:
-                sums, finite = _plus_on_host(sums, buffer[:rows])
-                return finite
-            # Zeros fill a short block to one of a few lengths, so that few programs are compiled.
-            length = min(1 << (rows - 1).bit_length(), len(buffer))
-            buffer[rows:length] = 0
-            sums, finite = plus_on_gpu(
-                sums, jax.device_put(buffer[:length], jax.local_devices()[0])
-            )
-            return bool(finite)
-
+    def work(_: int) -> tuple[Floats, int, dict[int, Floats]]:
+        sums, gaps, extremes = Sums(width, on_gpu), 0, dict[int, Floats]()
         try:
             while chunk := take():
-                if len(buffer) < len(chunk):
-                    buffer = np.empty((len(chunk), width + 1))
-                block = buffer[: len(chunk)]
-                block[:, -1] = 1  # counts and sums
+                block = sums.space_for(len(chunk))
                 chunk.read_into(block, shift)
-                if not add(len(chunk)):
+                if (squares := sums.add(len(chunk))) is None:
                     values, filled = chunk.read()
-                    block[:, :-1], gaps = values - shift, gaps + filled
-                    add(len(chunk))
+                    block[:], gaps = values - shift, gaps + filled
+                    squares = sums.add(len(chunk))
+                if squares is not None and may_hold_wild(layout, squares, len(chunk)):
+                    refuse_wild(layout, block + shift, chunk.first_row, sample)
+                first = chunk.first_row - head[0].first_row
+                farthest = np.argpartition(-np.abs(block[:, -1]), min(_EXTREMES, len(block) - 1))
+                extremes |= {first + int(row): block[row] + shift for row in farthest[:_EXTREMES]}
+                extremes = _most_extreme(extremes, shift[-1])
         finally:
             stop.set()
-        return np.array(sums), gaps
+        return sums.total(), gaps, extremes
 
     workers = max(1, min(core_count(), _MAX_WORKERS, _WORKER_VALUES // width**2))
     with threadpool_limits(core_count() // workers, "blas"):
-        results = map_threads(work, range(workers), on_exit=stop.set)
-    sums = reduce(operator.iadd, (sums for sums, _ in results))
+        totals, gaps, extremes = zip(*map_threads(work, range(workers), stop.set), strict=True)
+    sums = reduce(operator.iadd, totals)
     count, mean = sums[-1, -1], sums[-1, :-1] / sums[-1, -1]
     products = sums[:-1, :-1] - np.outer(count * mean, mean)
     moments = Moments(float(count), shift + mean, products, factored=False)
-    return Statistics(first.layout, moments, sum(gaps for _, gaps in results))
+    farthest = _most_extreme(reduce(operator.or_, extremes), shift[-1])
+    return Statistics(layout, moments, sum(gaps), extremes=farthest)
 
 
-def _plus_on_host(sums: Floats, block: Floats) -> tuple[Floats, bool]:
-    """`sums` with a block's cross-products added if they are finite, and whether they were."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        products = block.T @ block
-    finite = bool(products.diagonal().max() < _LARGEST_SQUARES)
-    return (np.add(sums, products, out=sums) if finite else sums), finite
-
-
-@partial(jax.jit, donate_argnums=0)
-def plus_on_gpu(sums: Array, block: Array) -> tuple[Array, Array]:
-    """`_plus_on_host`, with the sums left on the device."""
-    products = block.T @ block
-    finite = (products.diagonal() < _LARGEST_SQUARES).all()
-    return jnp.where(finite, sums + products, sums), finite
+def _most_extreme(rows: Mapping[int, Floats], usual: float) -> dict[int, Floats]:
+    ranked = sorted(rows, key=lambda position: -abs(rows[position][-1] - usual))
+    return {position: rows[position].copy() for position in ranked[:_EXTREMES]}
 
 
 def _summarise_partitions(rows: Rows, device: DeviceChoice) -> Statistics:

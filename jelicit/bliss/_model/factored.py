@@ -11,18 +11,19 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jelicit._runtime.compile import once
-from jelicit.bliss._model.design import Design, Products
+from jelicit.bliss._model.design import Design
 from jelicit.bliss._model.evidence import Gram, evidence_of, normal_equations
 from jelicit.bliss._model.predictors import (
     Taps,
     all_products,
     end_taps,
     interval_taps,
-    is_varying,
+    least_squares,
     product,
     with_response,
     with_slot,
 )
+from jelicit.bliss._model.running import Products
 from jelicit.bliss._model.small_matrices import solve_bordered, times
 
 
@@ -95,6 +96,9 @@ def evidence_between(
 ) -> Float[Array, " m*m"]:
     """The log evidence with one more interval, from each end of one list to each of the other."""
     count = ends.shape[1]
+    if design.stretches is not None:  # then an interval is more than a difference of its ends
+        pairs = jnp.minimum(ends[0, :, None], ends[1]), jnp.maximum(ends[0, :, None], ends[1])
+        return _evidence_of_each(design, fit, covariate, jnp.stack(pairs, axis=-1).reshape(-1, 2))
     taps = end_taps(design, covariate, ends.ravel())
     shared, cross = _regress(design, fit, taps)
 
@@ -115,7 +119,8 @@ def evidence_between(
             differences(cross),
         )
     )
-    varies = is_varying(design, observed)
+    least = least_squares(design, taps.cell[:, 0])
+    varies = observed > once(jnp.maximum(least[:count, None], least[count:]).ravel())
     prior = fit.ridge / design.n_observed * observed  # for the predictor before it is scaled
     precision = jnp.maximum(unexplained, 0.0) + prior
     residual = _residual(design, fit) - cross**2 / precision
@@ -143,6 +148,14 @@ def evidence_of_pairs(
     log_gain = fit.log_gain + jnp.log(of_first * of_second / fit.ridge**2)
     varies = (scale[first] > 0) & (scale[second] > 0)
     return evidence_of(design, log_gain, _residual(design, fit) - explained, varies)
+
+
+def _evidence_of_each(design: Design, fit: Factored, covariate: Array, ends: Array) -> Array:
+    taps, scale = interval_taps(design, covariate, ends)
+    shared, cross = _regress(design, fit, taps)
+    precision = _precision(fit, product(design.weighted, taps, taps) - (shared**2).sum(axis=0))
+    log_gain = fit.log_gain + jnp.log(precision / fit.ridge)
+    return evidence_of(design, log_gain, _residual(design, fit) - cross**2 / precision, scale > 0)
 
 
 def _regress(design: Design, fit: Factored, taps: Taps) -> tuple[Array, Array]:

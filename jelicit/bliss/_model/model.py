@@ -1,5 +1,8 @@
 """The collapsed Bliss model, in NumPyro."""
 
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
@@ -15,7 +18,7 @@ def bliss_model(design: Design, active: Bool[Array, " slot"] | None = None) -> N
 
     Its sites are ``centre`` and ``extent``, one value a slot, and ``tau``, the scale of the
     heights under the adaptive prior. Slot k covers ``centre ± (least half-length + extent)`` of
-    the unit domain. The factor ``evidence`` is the collapsed, weighted likelihood.
+    the unit domain, on which the grid points are evenly spaced. The factor ``evidence`` is the collapsed, weighted likelihood.
 
     Parameters
     ----------
@@ -29,7 +32,7 @@ def bliss_model(design: Design, active: Bool[Array, " slot"] | None = None) -> N
     with numpyro.plate("slot", len(active)):
         centre = jnp.asarray(numpyro.sample("centre", _centre_prior()))
         extent = jnp.asarray(numpyro.sample("extent", _extent_prior(design)))
-    tau = jnp.asarray(numpyro.sample("tau", _tau_prior()))
+    tau = jnp.asarray(numpyro.sample("tau", _TauPrior(design.tau_freedom, design.tau_log_peak)))
     gram = build_gram(design, to_ends(design, centre, extent))
     numpyro.factor("evidence", log_evidence(design, gram, active, tau))
 
@@ -59,7 +62,7 @@ def interval_log_prior(
 def log_prior(design: Design, ends: Array, active: Array, log_tau: Array) -> Float[Array, ""]:
     """The prior density of the active intervals' ends, of which slots are active, and of log τ."""
     intervals = jnp.where(active, interval_log_prior(design, *ends.T), 0.0).sum()
-    tau = _tau_prior().log_prob(jnp.exp(log_tau)) + log_tau
+    tau = _TauPrior(design.tau_freedom, design.tau_log_peak).log_prob(jnp.exp(log_tau)) + log_tau
     return intervals + design.count_log_prior[active.sum()] + tau
 
 
@@ -71,5 +74,18 @@ def _extent_prior(design: Design, slot: Array | slice = slice(None)) -> dist.Dis
     return dist.Exponential(design.length_rate[slot], validate_args=False)
 
 
-def _tau_prior() -> dist.Distribution:
-    return dist.HalfCauchy(1.0, validate_args=False)
+class _TauPrior(dist.Distribution):
+    """Half of a Student t. NumPyro's would compute its normaliser again in every move."""
+
+    support = dist.constraints.positive  # pyright: ignore
+    pytree_data_fields = ("freedom", "log_peak")
+
+    def __init__(self, freedom: Array, log_peak: Array) -> None:
+        self.freedom, self.log_peak = freedom, log_peak
+        super().__init__(validate_args=False)
+
+    def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Array:
+        return jnp.abs(jax.random.t(key, self.freedom, sample_shape))
+
+    def log_prob(self, value: Any, intermediates: Any = None) -> Array:
+        return self.log_peak - (self.freedom + 1) / 2 * jnp.log1p(value**2 / self.freedom)

@@ -8,7 +8,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jelicit._runtime.compile import kept_apart, once
-from jelicit.bliss._model.design import Design, Products
+from jelicit.bliss._model.design import Design
+from jelicit.bliss._model.running import Products, Stretches
 
 
 class Taps(NamedTuple):
@@ -24,31 +25,16 @@ class Taps(NamedTuple):
 
 @jax.jit
 def locate(design: Design, covariate: Array, position: Array) -> tuple[Array, Array, Array]:
-    """The cell that holds each position, cut to the domain; its width; and how far along."""
-    position = covariate + jnp.clip(position, 0.0, 1.0)
-    last = design.weighted.stride - 2
+    """The cell that holds each position, cut to the domain; its width; and how far along.
 
-    def by_bisection(position: Array) -> Array:
-        """Among the few cells around the one that an even grid would give."""
-
-        def bisect(step: Array, cell: Array) -> Array:
-            probe = jnp.minimum(cell + (reach >> jnp.uint32(step)), last)
-            return jnp.where(_take(design.edges, probe) <= position, probe, cell)
-
-        reach = jnp.uint32(1) << jnp.uint32(design.search_steps - 1)
-        even = jnp.minimum((position * design.cells_per_unit).astype(jnp.uint32), last)
-        return jax.lax.fori_loop(0, design.search_steps, bisect, jnp.maximum(even, reach) - reach)
-
-    def by_counting(position: Array) -> Array:
-        """In one launch."""
-        passed = design.edges[1:] <= position[..., None]
-        return jnp.minimum(passed.sum(axis=-1, dtype=jnp.uint32), last)
-
-    fixed = jax.lax.stop_gradient(position)
-    cell = jax.lax.platform_dependent(fixed, cpu=by_bisection, default=by_counting)
-    start = _take(design.edges, cell)
-    width = _take(design.edges, cell + 1) - start
-    return cell, width, once((position - start) / width)
+    Positions count grid points, so cells are alike but for the two halves at the ends.
+    """
+    last = _take(design.last_cell, covariate)
+    points = jnp.clip(position, 0.0, 1.0) * last
+    cell = jax.lax.stop_gradient(jnp.floor(points + 0.5))
+    start, stop = jnp.maximum(cell - 0.5, 0.0), jnp.minimum(cell + 0.5, last)
+    cell = once(_take(design.first_cell, covariate) + jnp.minimum(cell.astype(jnp.uint32), last))
+    return cell, (stop - start) / last, once((points - start) / (stop - start))
 
 
 def end_taps(design: Design, covariate: Array, position: Float[Array, "..."]) -> Taps:
@@ -64,15 +50,29 @@ def interval_taps(
     """The integral of a curve between two ends, and the factor that gives it unit variance."""
     cell, _, along = locate(design, covariate[..., None], ends)
     taps = Taps(cell, jnp.stack([1 - along, along], axis=-1) * np.array([[-1.0], [1.0]]))
+    if design.stretches is not None:
+        taps = _across(design.stretches, taps)
     squares = product(design.observed, taps, taps)
-    varies = is_varying(design, squares)
+    varies = squares > least_squares(design, cell).max(axis=-1)
     scale = varies * jnp.sqrt(design.n_observed / jnp.where(varies, squares, 1.0))
-    return Taps(cell, taps.weight * scale[..., None, None]), scale
+    return Taps(taps.cell, taps.weight * scale[..., None, None]), scale
 
 
-def is_varying(design: Design, observed_squares: Array) -> Array:
-    """Whether a predictor varies by more than rounding error."""
-    return observed_squares > design.least_variance * design.n_observed
+def least_squares(design: Design, cell: Array) -> Array:
+    """The sum of squares above which a predictor with an end there is more than rounding error."""
+    return _take(design.least_squares, cell)
+
+
+def _across(stretches: Stretches, taps: Taps) -> Taps:
+    """Add the whole stretches between the two ends. Each stretch's integral starts from zero."""
+    first, last = jnp.unstack(_take(stretches.number, taps.cell), axis=-1)
+    span = stretches.first_span + first * stretches.count + last
+    weight = jnp.where(
+        _take(stretches.is_first, taps.cell)[..., None] & np.array([True, False]), 0.0, taps.weight
+    )
+    whole = jnp.broadcast_to(np.array([1.0, 0.0]), (*span.shape, 1, 2))
+    cell = jnp.concatenate([taps.cell, span[..., None]], axis=-1)
+    return Taps(cell, jnp.concatenate([weight, whole], axis=-2))
 
 
 @jax.custom_jvp

@@ -61,7 +61,7 @@ class Coefficient:
 
     def draws_at_indices(self, indices: NDArray[np.intp]) -> Floats:
         """`draws` at some increasing indices of the grid, without computing the rest."""
-        return self._drawn.on_grid(indices) * self._varies[indices]
+        return self.pieces.on_grid(indices) * self.varies[indices]
 
     def at(self, points: ArrayLike) -> Floats:
         """The step functions at any points of the domain, as a (chain, draw, point) array."""
@@ -72,14 +72,14 @@ class Coefficient:
                 "between."
             )
         order = np.argsort(points)
-        varies = self._varies[np.searchsorted(cell_edges(self.grid)[1:-1], points)]
-        return self._drawn.at(points[order])[..., np.argsort(order)] * varies
+        varies = self.varies[np.searchsorted(cell_edges(self.grid)[1:-1], points)]
+        return self.pieces.at(points[order])[..., np.argsort(order)] * varies
 
     @cached_property
     def mean(self) -> Floats:
         """The posterior mean, the Bayes estimator under L2 loss."""
         pieces = self._pieces(self.steps.mean_height)
-        return pieces.on_grid(np.arange(len(self.grid))).mean(axis=(0, 1)) * self._varies
+        return pieces.on_grid(np.arange(len(self.grid))).mean(axis=(0, 1)) * self.varies
 
     @cached_property
     def support_probability(self) -> Floats:
@@ -110,14 +110,25 @@ class Coefficient:
     def nearest_steps(self, count: int) -> Floats:
         """The function with at most `count` disjoint steps that is nearest to the mean in L2."""
         count = as_count(count, "The number of steps")
-        widths = np.diff(cell_edges(self.grid)) * self._varies
+        widths = np.diff(cell_edges(self.grid)) * self.varies
         return nearest_steps(self.mean, widths, min(count, len(widths)))
 
     def support(self, gamma: float = 0.5) -> list[tuple[float, float]]:
-        """The intervals on which α(t) ≥ `gamma`, each from its first grid point to its last."""
+        """The intervals on which α(t) ≥ `gamma`, each from its first grid point to its last.
+
+        One ends, and another begins, where the likelier sign of β changes.
+        """
         if not 0 <= gamma <= 1:
             raise JelicitError(f"gamma is {gamma}; give a probability from 0 to 1.")
-        return grid_ranges(self.grid, self.support_probability >= gamma)
+        inside = self.support_probability >= gamma
+        positive = 2 * self.positive_probability >= self.support_probability
+        return sorted(
+            grid_ranges(self.grid, inside & positive) + grid_ranges(self.grid, inside & ~positive)
+        )
+
+    def effect(self, start: float, stop: float) -> Floats:
+        """Draws of ∫ β from `start` to `stop`, as a (chain, draw) array."""
+        return self.steps.integrate(self.steps.layout.raised(self.index, start, stop)[None])[..., 0]
 
     def credible_band(self, level: float = 0.95) -> Band:
         """Pointwise, equal-tailed limits."""
@@ -147,11 +158,13 @@ class Coefficient:
         return np.flatnonzero(self.steps.covariate == self.index)
 
     @property
-    def _varies(self) -> NDArray[np.bool_]:
+    def varies(self) -> NDArray[np.bool_]:
+        """Whether the curves vary at each grid point. Elsewhere β is zero."""
         return self.steps.varies[self.steps.layout.columns[self.index]]
 
     @cached_property
-    def _drawn(self) -> Pieces:
+    def pieces(self) -> Pieces:
+        """Each draw's ends in order, and its level between them."""
         return self._pieces(self.steps.height)
 
     def _pieces(self, height: Floats) -> Pieces:

@@ -1,6 +1,6 @@
 """Posterior draws in the user's units, completed exactly from the sampled intervals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,10 +9,13 @@ from scipy import sparse
 
 from jelicit._core.arrays import Floats, Ints
 from jelicit._numerics.grids import cell_edges
-from jelicit.bliss._data.layout import Layout
-from jelicit.bliss._model.design import Design, FixedEffects, Scaling
+from jelicit.bliss._data.layout import Layout, from_unit
+from jelicit.bliss._model.design import Design
+from jelicit.bliss._model.priors import InitialPrior, noise_floor
+from jelicit.bliss._model.scaling import FixedEffects, Scaling
 from jelicit.bliss._sampler.trace import Trace
 
+_ROWS_AT_ONCE = 256
 _LARGEST_LOG_VARIANCE = 400.0  # with no information, σ² is spread over all of floating point
 
 
@@ -43,7 +46,7 @@ class Steps:
 
     @cached_property
     def _widths(self) -> Floats:
-        return np.concatenate([np.diff(cell_edges(g)) for g in self.layout.grids]) * self.varies
+        return self.layout.widths * self.varies
 
     @cached_property
     def _of_draws(self) -> sparse.csr_array:
@@ -78,21 +81,30 @@ class Draws:
     deviance: Floats  # −2 × the weighted log likelihood, maximised given the intervals
     acceptance_rate: Floats
     n_steps: Ints
+    deviation: Floats  # of each observed column; NaN if a file does not say
 
     def regression(self, rows: Floats) -> Floats:
         """The mean response at each row, as a (chain, draw, row) array."""
-        curves, scalars = self._centred(rows)
-        return self.steps.integrate(curves) + self.effects @ scalars.T
+        return self.effects[..., :1] + self.change(self.centred(rows))
+
+    def change(self, contrasts: Floats) -> Floats:
+        """What adding each of these to a row does to the mean response, likewise."""
+        points, inputs = self.steps.layout.n_points, len(self.centre) - 1
+        of_curves = self.steps.integrate(contrasts[:, :points])
+        return of_curves + self.effects[..., 1:] @ contrasts[:, points:inputs].T
+
+    @property
+    def mean_slopes(self) -> Floats:
+        """The posterior mean coefficient of each column of the curves and scalars."""
+        return np.append(self.steps.mean_weights, self.mean_effects[1:])
 
     def mean_regression(self, rows: Floats) -> Floats:
         """The posterior mean of `regression`."""
-        curves, scalars = self._centred(rows)
-        return curves @ self.steps.mean_weights + scalars @ self.mean_effects
+        return self.mean_effects[0] + self.centred(rows) @ self.mean_slopes
 
-    def _centred(self, rows: Floats) -> tuple[Floats, Floats]:
-        points, inputs = self.steps.layout.n_points, len(self.centre) - 1
-        centred = rows[:, :inputs] - self.centre[:inputs]
-        return centred[:, :points], np.column_stack([np.ones(len(rows)), centred[:, points:]])
+    def centred(self, rows: Floats) -> Floats:
+        """The curves and scalars of each row, less their observed means."""
+        return rows[:, : len(self.centre) - 1] - self.centre[:-1]
 
 
 def complete(
@@ -117,10 +129,11 @@ def complete(
 
     points, inverse = layout.n_points, scaling.inverse_scale
     covariate = np.asarray(design.covariate)[used].astype(np.int64)
-    origin, end = np.array([grid[[0, -1]] for grid in layout.grids])[covariate].T
     curve_scale = np.array([inverse[span].max() for span in layout.columns])
     to_user = (curve_scale / layout.spans)[covariate] / inverse[-1]
-    start, stop = (origin * (1 - along) + end * along for along in np.moveaxis(ends, -1, 0))
+    for index, grid in enumerate(layout.grids):
+        ends[..., covariate == index, :] = from_unit(grid, ends[..., covariate == index, :])
+    start, stop = np.moveaxis(ends, -1, 0).copy()
     height = (mean + sigma[..., None] * scatter) * to_user
     steps = Steps(
         layout, covariate, start, stop, active, height, mean * to_user, inverse[:points] > 0
@@ -131,7 +144,7 @@ def complete(
     base[0] += scaling.centre[-1]
     curves = fixed.of_curves * units[:, None] / np.where(steps.varies, inverse[:points], 1.0)
     noise = sigma[..., None] * (rng.standard_normal((*sigma.shape, len(base))) @ fixed.root.T)
-    residual = np.maximum(trace.least_residual, 0) + float(design.noise_rate)
+    residual = np.maximum(trace.least_residual, 0) + noise_floor(float(design.n_observed))
     variance = residual / max(weight, 1e-9) / inverse[-1] ** 2
     return Draws(
         steps=steps,
@@ -143,4 +156,21 @@ def complete(
         deviance=weight * (np.log(2 * np.pi * variance) + 1),
         acceptance_rate=trace.acceptance_rate,
         n_steps=trace.n_steps,
+        deviation=scaling.deviation,
     )
+
+
+def with_observed_sigma(
+    rng: np.random.Generator, draws: Draws, factor: Floats, n: float, prior: InitialPrior
+) -> Draws:
+    """Draw σ again, from the residuals of the observed rows alone. `factor` is their moments'.
+
+    Experts state what they expect, so their scatter says nothing of the noise.
+    """
+    squares = n * (draws.effects[..., 0] - draws.centre[-1]) ** 2
+    for start in range(0, len(factor), _ROWS_AT_ONCE):
+        rows = factor[start : start + _ROWS_AT_ONCE]
+        squares += ((draws.change(rows) - rows[:, -1]) ** 2).sum(axis=-1)
+    shape, rate = prior.noise()
+    rate += noise_floor(n) * draws.deviation[-1] ** 2 + squares / 2
+    return replace(draws, sigma=np.sqrt(rate / rng.gamma(shape + n / 2, size=squares.shape)))

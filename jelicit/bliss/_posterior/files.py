@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import astuple, fields
 from typing import Any
 
+import numpy as np
+
 from jelicit._core.arrays import Floats
 from jelicit._core.storage import StrPath
 from jelicit.bliss._data.layout import Layout
@@ -24,15 +26,25 @@ _DRAWS = {
     "effects": (*_SAMPLE, "effect"),
     "mean_effects": ("effect",),
     **dict.fromkeys(["sigma", "tau", "deviance", "acceptance_rate", "n_steps"], _SAMPLE),
+    "deviation": ("column",),
 }
 _RECORD = ("stage", "prior", "count_is_fixed", "weighting", "seed", "n_observed", "total_weight")
 _RECORD += ("n_gaps", "iterations", "n_temperatures", "experts")
-_OPTIONAL = ("ending", "device")
+# Version 1 lacks these, and the variable "deviation".
+_OPTIONAL = (
+    "ending",
+    "device",
+    "expert_level",
+    "sigma_range",
+    "length_ranges",
+    "outliers",
+    "notes",
+)
 _DIAGNOSED = {"beta": "point", "fitted": "probe", "sigma": "one"}
 
 
-def save_fit(fit: Sampled, path: StrPath) -> None:
-    """Write a fit, its rows included."""
+def save_fit(fit: Sampled, path: StrPath, rows: bool) -> None:
+    """Write a fit, with or without its rows."""
     arrays, diagnostics = {}, fit.diagnostics
     for owner, keys in [(fit.draws.steps, _STEPS), (fit.draws, _DRAWS)]:
         values = (getattr(owner, field.name) for field in fields(owner)[1:])
@@ -42,16 +54,21 @@ def save_fit(fit: Sampled, path: StrPath) -> None:
         arrays[f"ess_{quantity}"] = (dim, diagnostics.ess[quantity])
     record = dict(zip(_RECORD + _OPTIONAL, astuple(fit.record), strict=True))
     details = {"record": record, "min_ess": float(diagnostics.min_ess)}
-    write_netcdf(path, POSTERIOR, fit.layout, fit.rows, arrays, details)
+    write_netcdf(path, POSTERIOR, fit.layout, fit.rows if rows else None, arrays, details)
 
 
 def restore_fit(
     layout: Layout, arrays: Mapping[str, Any], details: Mapping[str, Any]
 ) -> tuple[Draws, Diagnostics, FitRecord, Floats | None]:
     """The fields of a fit, from what `save_fit` wrote."""
+    rows = arrays.get("rows")
+    arrays = {
+        "deviation": np.full(layout.width, np.nan) if rows is None else rows.std(axis=0),
+        **arrays,
+    }
     draws = Draws(Steps(layout, *(arrays[key] for key in _STEPS)), *(arrays[key] for key in _DRAWS))
     rhat, ess = ({q: arrays[f"{kind}_{q}"] for q in _DIAGNOSED} for kind in ("rhat", "ess"))
     *record, experts = (details["record"][key] for key in _RECORD)
     record.append(tuple(ExpertShare(*expert) for expert in experts))
     record += [details["record"][key] for key in _OPTIONAL if key in details["record"]]
-    return draws, Diagnostics(rhat, ess, details["min_ess"]), FitRecord(*record), arrays.get("rows")
+    return draws, Diagnostics(rhat, ess, details["min_ess"]), FitRecord(*record), rows

@@ -1,5 +1,6 @@
 """What a run leaves, from which the estimators, the summary and the files all follow."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -20,7 +21,9 @@ class ExpertShare(NamedTuple):
     name: str
     n_rows: int
     mean_certainty: float
-    weight: float
+    weight: float  # in observed curves
+    n_beliefs: int = 0
+    offset: float = 0.0  # of their level, in the response's units
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,11 @@ class FitRecord:
     experts: tuple[ExpertShare, ...]
     ending: str = ""  # why the run ended; files of 0.1.0 do not say
     device: str = "cpu"
+    expert_level: str = "shared"
+    sigma_range: Sequence[float] | None = None
+    length_ranges: Sequence[Sequence[float] | None] = ()  # for each covariate
+    outliers: Sequence[int] = ()  # positions of observed rows
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,6 +71,11 @@ class Sampled:
         """The coefficient function of each functional covariate, by name."""
         names = self.layout.covariate_names
         return {name: Coefficient(self.draws.steps, q) for q, name in enumerate(names)}
+
+    @property
+    def effect_probability(self) -> float:
+        """P(β is not zero everywhere). It is 1 by assumption if the number of intervals is fixed."""
+        return float(self.draws.steps.active.any(axis=-1).mean())
 
     @property
     def intercept_draws(self) -> Floats:

@@ -11,7 +11,8 @@ import numpy as np
 from jaxtyping import Array
 
 from jelicit._runtime.devices import gpu_pays
-from jelicit.bliss._model.design import Design, Products
+from jelicit.bliss._model.design import Design
+from jelicit.bliss._model.running import Products
 from jelicit.bliss._sampler.kernel import Chain, rung_of
 from jelicit.bliss._sampler.plans import Plan, core_seconds, gpu_seconds, wide_plan
 from jelicit.bliss._sampler.requests import Reply, Request, stacked
@@ -90,12 +91,12 @@ def without_padding(design: Design) -> Design:
         return values[:kept] if values.ndim == 1 else values
 
     return eqx.tree_at(
-        lambda old: (old.observed.values, old.weighted.values, old.edges, old.cross),
+        lambda old: (old.observed.values, old.weighted.values, old.least_squares, old.cross),
         design,
         (
             cut(design.observed),
             cut(design.weighted),
-            np.asarray(design.edges)[:edges],
+            np.asarray(design.least_squares)[:edges],
             np.asarray(design.cross)[:edges],
         ),
     )
@@ -113,7 +114,7 @@ def _kind(request: Request) -> object:
     size = _power_of_two(int(design.weighted.stride) ** 2)
     shapes = design.weighted.values.shape, design.observed.values.shape, design.usable.shape
     run = request.chains.powers.shape, request.draws, request.thin, request.device
-    return design.prior, size, shapes, run
+    return design.prior, design.stretches is None, size, shapes, run
 
 
 def _grouped(pairs: Iterable[tuple[object, int]]) -> list[list[int]]:

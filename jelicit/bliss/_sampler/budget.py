@@ -7,7 +7,7 @@ from time import monotonic
 from typing import Literal
 
 Ending = Literal[
-    "converged", "budget", "hopeless", "max_draws", "max_seconds", "interrupt", "crowded"
+    "converged", "budget", "hopeless", "max_draws", "max_seconds", "interrupt", "restart"
 ]
 
 # Counted in `core_seconds`, and not by a clock, so that the seed alone decides where a run ends.

@@ -94,7 +94,7 @@ def _curvature(design: Design, point: Array, active: Bool[Array, " slot"], tau: 
     # The fit changes with an end as the curve's value in that cell does.
     _, width, _ = locate(design, design.covariate[:, None], ends)
     rate = ((ends > 0) & (ends < 1)) * (heights * gram.scale)[:, None] / width
-    cells = gram.taps.cell.T.reshape(-1, 1)
+    cells = gram.taps.cell[:, :2].T.reshape(-1, 1)
     slopes = Taps(cells, rate.T.reshape(-1, 1, 1) * jnp.array([-1.0, 1.0]))
     shared = times(root * active, all_products(design.weighted, gram.taps, slopes))
     of_ends = all_products(design.weighted, slopes, slopes) - times(shared.T, shared)

@@ -1,0 +1,141 @@
+"""What a user should be told of the data: outliers, far curves, and columns that add nothing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from jelicit._core.arrays import Floats
+from jelicit._core.text import listed
+from jelicit.bliss._data.statistics import Statistics
+from jelicit.bliss._model.scaling import Scaling, unexplained_shares
+from jelicit.bliss._posterior.coefficient import grid_ranges
+from jelicit.bliss._posterior.draws import Draws
+
+FAR = 5.0  # times as far from the mean curve as the observed ones are, in root mean square
+_SCALAR_SLACK = 4.0  # a rare 0/1 covariate is many standard deviations from its mean
+_FALSE_ALARMS, _MOST_OUTLIERS, _LEAST_HARM = 0.01, 10, 1.05
+_NEARLY_ALIASED, _MOST_NAMED = 1e-3, 5
+
+
+class FarCurveWarning(UserWarning):
+    """A prediction is for a curve far from those that were fitted."""
+
+
+def distances(draws: Draws, rows: Floats) -> Floats:
+    """How far each row is from the observed ones, which are typically at 1."""
+    layout, variance, centred = draws.steps.layout, draws.deviation[:-1] ** 2, draws.centred(rows)
+    ratios = [
+        np.vecdot(centred[:, span], centred[:, span]) / variance[span].sum()
+        for span in layout.columns
+    ]
+    varying = layout.n_points + np.flatnonzero(variance[layout.n_points :] > 0)
+    ratios.extend(centred[:, varying].T ** 2 / variance[varying, None] / _SCALAR_SLACK**2)
+    return np.sqrt(np.max(ratios, axis=0))
+
+
+def far_words(names: Sequence[object], farthest: float) -> str:
+    """The warning about new curves that lie beyond `FAR`."""
+    subject = f"Curve {names[0]} is" if len(names) == 1 else f"Curves {_some(names)} are up to"
+    return (
+        f"{subject} {farthest:,.0f} times as far from the mean as the fitted curves are, so the "
+        "prediction is an extrapolation; check the units and the scalar covariates."
+    )
+
+
+def find_outliers(draws: Draws, statistics: Statistics) -> tuple[tuple[int, ...], list[str]]:
+    """The positions of outlying responses that inflate σ, and a note on them.
+
+    The largest residuals are tested against the rest from the inside out, so none masks another.
+    """
+    suspects, n = statistics.suspects, statistics.n
+    if not suspects:
+        return (), []
+    rows = np.array(list(suspects.values()))
+    residuals = rows[:, -1] - draws.mean_regression(rows)
+    order = np.argsort(-np.abs(residuals))
+    # Of the rows that are not at hand, only the sum and the sum of squares are known.
+    weights, level = np.append(-draws.mean_slopes, 1.0), draws.centre[-1] - draws.mean_effects[0]
+    unseen = n * np.array([level, level**2]) + [0, weights @ statistics.moments.times(weights)]
+    unseen = (unseen - [residuals.sum(), residuals @ residuals]) * (len(rows) < n)
+    fitted = draws.effects.shape[-1] + draws.steps.active.sum(axis=-1).mean()
+
+    def rest(count: int) -> tuple[float, float]:
+        kept = residuals[order[count:]]
+        mean = (unseen[0] + kept.sum()) / (n - count)
+        squares = unseen[1] + kept @ kept - (n - count) * mean**2
+        return mean, np.sqrt(max(squares, 0) / max(n - count - fitted, 1))
+
+    for count in range(min(_MOST_OUTLIERS, n // 5, len(rows)), 0, -1):
+        mean, spread = rest(count)
+        sizes = np.abs(residuals[order[:count]] - mean)
+        limit = stdtrit(max(n - count - fitted, 1), 1 - _FALSE_ALARMS / count / (2 * n))
+        if sizes[-1] > limit * spread > 0 and rest(0)[1] > _LEAST_HARM * spread:
+            positions = tuple(np.array(list(suspects))[order[:count]].tolist())
+            return positions, [_outlier_words(positions, sizes / spread, rest(0)[1] / spread)]
+    return (), []
+
+
+def notes_on_columns(statistics: Statistics, scaling: Scaling) -> list[str]:
+    """Scalars that the others determine, curves too faint to use, and a far observed curve."""
+    layout, notes = statistics.layout, []
+    scalars, varies = slice(layout.n_points, -1), scaling.deviation > 1e-14 * np.abs(scaling.centre)
+    dropped = varies & (scaling.inverse_scale == 0)
+    shares = unexplained_shares(statistics.moments.among(scalars), varies[scalars])
+    for name, share, index in zip(
+        layout.scalar_names, shares, range(layout.n_points, layout.width)
+    ):  # noqa: B905
+        if dropped[index]:
+            notes.append(
+                f"The scalars before {name} determine it, so it is left out: its coefficient is 0."
+            )
+        elif varies[index] and share < _NEARLY_ALIASED:
+            notes.append(
+                f"The scalars before {name} nearly determine it, so their coefficients and the "
+                "intercept are each very unsure; leave one out."
+            )
+    for name, grid, span in zip(layout.covariate_names, layout.grids, layout.columns, strict=True):
+        if ranges := grid_ranges(grid, dropped[span]):
+            places = _some([f"{low:.6g} to {high:.6g}" for low, high in ranges])
+            notes.append(
+                f"β of {name} is taken as 0 from {places}, where the curves vary a trillionth as much as elsewhere."
+            )
+    return notes + _far_observed(statistics)
+
+
+def _far_observed(statistics: Statistics) -> list[str]:
+    if statistics.rows is None or statistics.n < 8:
+        return []
+    notes = []
+    for name, span in zip(
+        statistics.layout.covariate_names, statistics.layout.columns, strict=True
+    ):
+        curves = statistics.rows[:, span]
+        sizes = np.linalg.norm(curves - np.median(curves, axis=0), axis=1)
+        far = np.flatnonzero(sizes > 2 * FAR * (np.quantile(sizes, 0.8) or np.inf))
+        if len(far):
+            notes.append(
+                f"The curve of {name} in {_rows(far)} is over {2 * FAR:.0f} times as far from the "
+                "median as most are, so it steers the fit; check its units."
+            )
+    return notes
+
+
+def _outlier_words(positions: Sequence[int], sizes: Floats, harm: float) -> str:
+    one = len(positions) == 1
+    return (
+        f"{'An outlier' if one else 'Outliers'}: the response in {_rows(positions)} is "
+        f"{listed(sizes[:_MOST_NAMED].round(1))} standard deviations from the fit. "
+        f"{'It makes' if one else 'They make'} the residuals {harm:.1f} times as large; check "
+        f"{'it' if one else 'them'}, or fit again without."
+    )
+
+
+def _rows(positions: Sequence[int] | np.ndarray) -> str:
+    numbers = _some([position + 1 for position in positions])
+    return f"{'row' if len(positions) == 1 else 'rows'} {numbers} (counting from 1)"
+
+
+def _some(names: Sequence[object]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(map(str, names[:_MOST_NAMED])) + more
