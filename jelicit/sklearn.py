@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jelicit._core.arrays import Floats
 from jelicit._runtime.devices import DeviceChoice
-from jelicit.bliss import PseudoData, fit_bliss
+from jelicit.bliss import fit_bliss
 from jelicit.bliss.advice import convergence_line
-from jelicit.bliss.experts import Weighting
+from jelicit.bliss.experts import Expert, ExpertLevel, Weighting
 from jelicit.bliss.settings import HeightPrior, IntervalCount
 
 __all__ = ["BlissRegressor"]
@@ -32,7 +32,7 @@ class BlissRegressor(RegressorMixin, BaseEstimator):
         The position of each column of X. By default, evenly spaced on [0, 1].
     experts, dependence, weighting, n_intervals, max_intervals, prior, min_ess, max_draws
         As for `jelicit.fit_bliss`.
-    max_seconds, device
+    max_seconds, device, expert_level, sigma_range, length_range
         As for `jelicit.fit_bliss`.
     random_state
         The seed.
@@ -49,7 +49,7 @@ class BlissRegressor(RegressorMixin, BaseEstimator):
         self,
         grid: ArrayLike | None = None,
         *,
-        experts: Sequence[PseudoData] = (),
+        experts: Sequence[Expert] = (),
         dependence: ArrayLike | None = None,
         weighting: Weighting = "capped",
         n_intervals: IntervalCount = "auto",
@@ -59,6 +59,9 @@ class BlissRegressor(RegressorMixin, BaseEstimator):
         max_draws: int | None = None,
         max_seconds: float | None = None,
         device: DeviceChoice = "auto",
+        expert_level: ExpertLevel = "own",
+        sigma_range: tuple[float, float] | None = None,
+        length_range: tuple[float, float] | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.grid = grid
@@ -72,6 +75,9 @@ class BlissRegressor(RegressorMixin, BaseEstimator):
         self.max_draws = max_draws
         self.max_seconds = max_seconds
         self.device = device
+        self.expert_level = expert_level
+        self.sigma_range = sigma_range
+        self.length_range = length_range
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -91,7 +97,9 @@ class BlissRegressor(RegressorMixin, BaseEstimator):
         if not self.posterior_.converged:
             warnings.warn(convergence_line(self.posterior_), ConvergenceWarning, stacklevel=2)
         self.coef_ = self.posterior_.draws.steps.mean_weights
-        self.intercept_ = float(self.posterior_.predict(np.zeros(curves.shape[1]))[0])
+        self.intercept_ = float(
+            self.posterior_.draws.mean_regression(np.zeros((1, curves.shape[1])))[0]
+        )
         return self
 
     def predict(self, X: ArrayLike) -> Floats:

@@ -57,7 +57,12 @@ def reproduce(folder: Path, size: Size, seed: int) -> Part:
             section(
                 name,
                 figure(
-                    folder / _FILES[name], plots.heat_map, found, caption=_weights(found), **options
+                    folder / _FILES[name],
+                    _draw_panel,
+                    name,
+                    found,
+                    caption=_weights(found),
+                    **options,
                 ),
             )
             for name, found in panels.items()
@@ -71,7 +76,7 @@ def reproduce(folder: Path, size: Size, seed: int) -> Part:
 
 def _curves(data: Simulated, found: ExpertComparison) -> pd.DataFrame:
     fits = {name: getattr(found, name) for name in ("posterior", "without_experts", "pooled_prior")}
-    means = {name: fit.beta_mean for name, fit in (fits | found.priors).items()}
+    means = {name: fit.beta_mean for name, fit in (fits | found.beliefs).items()}
     return pd.DataFrame({"truth": data.beta, **means}, pd.Index(data.grid, name="t"))
 
 
@@ -79,7 +84,8 @@ def _weights(found: ExpertComparison) -> str:
     return (
         f"The {len(found.priors)} simulated experts weigh {found.table['weight'].sum():.3g}, "
         f"against {found.posterior.record.n_observed} observed curves. Red is high posterior "
-        "density of β(t), and white is low."
+        "density of β(t), and white is low. Each expert's curve is their belief at face value, "
+        "however little it weighs."
     )
 
 
@@ -109,9 +115,14 @@ def _design(size: Size, seed: int) -> dict[str, str]:
         "Many experts": f"{size.dependent_experts} believe {described(simulation.BELIEVED_STEPS)}, "
         f"plus smooth errors of {simulation.SHARED_BIAS:.0%} of the signal; their dependence, and "
         f"the errors' correlation, is {simulation.DEPENDENCE:g}",
-        "Model": "jelicit's defaults: the adaptive prior, averaged over the number of intervals; "
+        "Model": "Experts share the data's level, as in the poster. Otherwise jelicit's defaults: "
+        "the adaptive prior, averaged over the number of intervals; "
         f"effective sample size at least {size.min_ess:,}",
     }
+
+
+def _draw_panel(title: str, found: ExpertComparison, ax: Figure, **options: Any) -> None:
+    plots.heat_map(found, ax, **options).set_title(title, loc="left")
 
 
 def _draw_steps(ax: Figure) -> None:

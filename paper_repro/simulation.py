@@ -84,6 +84,7 @@ def illustrate(data: Simulated, panel: str, size: Size, seed: int) -> ExpertComp
         experts=experts,
         dependence=DEPENDENCE if many else None,
         weighting="naive" if panel == NAIVE else "tuned",
+        expert_level="shared",
         seed=seed,
         chains=size.chains,
         min_ess=size.min_ess,

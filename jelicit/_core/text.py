@@ -98,6 +98,12 @@ def listed_apart(numbers: Iterable[float], least: int = 4) -> str:
     return ", ".join(apart((x for x in numbers if x == x), least))
 
 
+def some_of(names: Sequence[object], most: int = 5) -> str:
+    """The first few names, and a count of the rest."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
+
+
 def percent_label(prob: float) -> str:
     """A probability as a column's heading."""
     return f"{100 * prob:g}%"

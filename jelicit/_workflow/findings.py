@@ -27,7 +27,7 @@ from jelicit._workflow.panels import Member, Pool, QuantitySurvey, SetSurvey
 
 if TYPE_CHECKING:
     from jelicit._judgements.judgements import Judgements
-    from jelicit.bliss import BlissPosterior, Coefficient
+    from jelicit.bliss import BlissPosterior
     from jelicit.dirichlet import DirichletFit, GeneralisedFit, Prior, TiltedFit
     from jelicit.univariate import Distribution
 
@@ -48,7 +48,6 @@ VERDICTS = {
     ),
 }
 POOL_NAMES = {"linear": "linear pool", "log": "logarithmic pool", "nearest": "nearest pool"}
-_NAMED_INTERVALS = 6
 
 
 def tally(names: Iterable[str]) -> str:
@@ -203,11 +202,12 @@ def quantity_pool_rows(survey: QuantitySurvey) -> list[Row]:
 
 
 def bliss_statement(post: BlissPosterior, label: str) -> list[str]:
-    """Where β is not zero, and whether to trust that. `label` names the grid."""
+    """Whether and where β is not zero, and whether to trust that. `label` names the grid."""
     from jelicit.bliss.advice import convergence_line
+    from jelicit.bliss.summary import effect_line, window_line
 
-    betas = post.coefficients.values()
-    lines = [_support_line(beta, label, len(betas) > 1) for beta in betas]
+    windows = (window_line(post, beta, label) for beta in post.coefficients.values())
+    lines = [effect_line(post), *windows, *post.record.notes]
     if post.converged:
         return [*lines, f"{convergence_line(post)}."]
     return [unreliable(post), " ".join(convergence_line(post).splitlines()), *lines]
@@ -223,20 +223,3 @@ def unreliable(post: BlissPosterior) -> str:
     if predicts_reliably(post):
         return "The chains disagree on β(t): rely on this fit for predictions only."
     return "The chains did not converge: do not rely on this fit."
-
-
-def _support_line(beta: Coefficient, label: str, several: bool) -> str:
-    from jelicit.bliss.summary import support_rows
-
-    subject, intervals = f"β of {beta.name}" if several else "β", support_rows(beta)
-    if not intervals:
-        return f"{subject} is more likely zero than not at every {label}."
-    if len(intervals) > _NAMED_INTERVALS:
-        return f"{subject} is probably not zero on {len(intervals)} intervals of {label}."
-    parts = []
-    for first, last, least, greatest, _ in map(dict.values, intervals):
-        sign = "positive" if least > 0 else "negative" if greatest < 0 else "both signs"
-        start, end = (beside(t, np.diff(beta.grid).min()) for t in (first, last))
-        place = f"from {start} to {end}" if first < last else f"at {start}"
-        parts.append(f"{place} ({sign})")
-    return f"{subject} is probably not zero for {label} {', '.join(parts)}."

@@ -2,7 +2,6 @@ from ._data.statistics import Statistics as Statistics
 from ._data.statistics import summarise as summarise
 from ._model.design import Design as Design
 from ._model.model import bliss_model as bliss_model
-from ._posterior.checks import FarCurveWarning as FarCurveWarning
 from ._posterior.coefficient import Band as Band
 from ._posterior.coefficient import Coefficient as Coefficient
 from ._posterior.coefficient import MarginalDensity as MarginalDensity
@@ -13,6 +12,7 @@ from ._sampler.kernel import BlissKernel as BlissKernel
 from .experts import PseudoData as PseudoData
 from .experts import WindowBelief as WindowBelief
 from .experts import expert_weights as expert_weights
+from .extrapolation import FarCurveWarning as FarCurveWarning
 from .fit import fit_bliss as fit_bliss
 from .fit import fit_bliss_many as fit_bliss_many
 from .fit import make_design as make_design

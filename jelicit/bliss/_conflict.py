@@ -35,7 +35,7 @@ def conflict(
 
 
 def _slope_tail(fit: Draws, rows: Moments) -> float:
-    """Regress the rows' responses on a fit's predictions; where does the slope lie among its draws'?
+    """Where the slope of the rows' responses on a fit's predictions lies, among its draws'.
 
     The slope's error comes from those rows, so an expert may be noisier than the data, or exact.
     """

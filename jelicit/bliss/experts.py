@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from jelicit._core.arrays import Floats, as_floats
 from jelicit._core.errors import JelicitError
+from jelicit._core.row_labels import in_order_of
 from jelicit._core.text import listed
-from jelicit.bliss._data.labels import aligned
 from jelicit.bliss._data.layout import Layout
-from jelicit.bliss._data.rows import Curves, Grids, Scalars, first_curves, rows_like
+from jelicit.bliss._data.rows import Curves, Grids, Scalars, rows_like
 
 Weighting = Literal["naive", "tuned", "capped"]
 ExpertLevel = Literal["own", "shared"]
@@ -46,7 +46,8 @@ class PseudoData:
 
     def __post_init__(self) -> None:
         owner = "The expert" if self.name is None else f"Expert {self.name}"
-        _, y, certainty = aligned([first_curves(self.x), self.y, self.certainty], f"{owner}: ")
+        y = in_order_of(self.x, self.y, f"{owner}: ")
+        certainty = in_order_of(y, in_order_of(self.x, self.certainty, f"{owner}: "), f"{owner}: ")
         y = as_floats(y, f"{owner}'s y").reshape(-1)
         certainty = _check_certainty(certainty, owner)
         if not len(y):

@@ -121,7 +121,7 @@ def compare_experts(
     experts: Sequence[Expert],
     **options: Any,
 ) -> ExpertComparison:
-    """Fit each expert's belief and prior, the pooled prior, and the posterior with and without each.
+    """Fit each expert's belief and prior, the pooled prior, and the posterior without each.
 
     That is up to 3 E + 3 fits for E experts. The arguments are those of `fit_bliss`.
     """

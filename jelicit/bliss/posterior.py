@@ -16,11 +16,11 @@ from jelicit._core.storage import StrPath
 from jelicit.bliss._data.netcdf import POSTERIOR, STATISTICS, read_netcdf
 from jelicit.bliss._data.rows import Curves, Grids, Scalars, chunks_like
 from jelicit.bliss._data.statistics import Statistics, restore_statistics
-from jelicit.bliss._posterior.checks import FAR, FarCurveWarning, distances, far_words
 from jelicit.bliss._posterior.coefficient import Band, Coefficient, MarginalDensity, tails
 from jelicit.bliss._posterior.files import restore_fit, save_fit
 from jelicit.bliss._posterior.sampled import Sampled
 from jelicit.bliss._posterior.windows import MIN_PROBABILITY, Window, likely_windows
+from jelicit.bliss.extrapolation import FarCurveWarning, distances, far_words
 from jelicit.bliss.summary import to_dict, to_text
 
 if TYPE_CHECKING:
@@ -125,9 +125,8 @@ class BlissPosterior(Sampled):
         for rows, _ in chunks_like(self.layout, x, None, grid, z):
             found.append(distances(self.draws, rows))
             yield rows
-        every = np.concatenate(found)
-        if (far := np.flatnonzero(every > FAR)).size:
-            warnings.warn(far_words((far + 1).tolist(), every.max()), FarCurveWarning, stacklevel=3)
+        if words := far_words(np.concatenate(found)):
+            warnings.warn(words, FarCurveWarning, stacklevel=3)
 
     def predict_intervals(
         self, x: Curves, z: Scalars = None, grid: Grids = None, level: float = 0.95

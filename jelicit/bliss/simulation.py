@@ -91,6 +91,7 @@ def simulate_experts(
     dependence: float = 0.0,
     noise: float = 1.0,
     seed: Seed = 0,
+    offset: float = 0.0,
 ) -> list[PseudoData]:
     """Simulate experts who each judge their own new curves.
 
@@ -108,6 +109,8 @@ def simulate_experts(
         The correlation between two experts' errors in β.
     noise
         The standard deviation of a judgement about the expert's own belief, in units of σ.
+    offset
+        What every expert adds to every answer, in units of σ.
     """
     if not 0 <= dependence <= 1 or n_experts < 0 or n_curves < 1 or noise < 0:
         raise JelicitError(
@@ -125,7 +128,9 @@ def simulate_experts(
         error = (common + np.sqrt(1 - dependence) * rng.standard_normal(len(waves))) @ waves
         x = rng.standard_normal((n_curves, len(grid))) @ factor
         y = _response(x, grid, shared + error) + noise * data.sigma * rng.standard_normal(n_curves)
-        experts.append(PseudoData(x, y, certainty, name=f"simulated {number}"))
+        experts.append(
+            PseudoData(x, y + offset * data.sigma, certainty, name=f"simulated {number}")
+        )
     return experts
 
 

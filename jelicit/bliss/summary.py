@@ -6,22 +6,29 @@ from typing import Any
 import numpy as np
 
 from jelicit._core.arrays import Floats
-from jelicit._core.text import table_text
+from jelicit._core.text import Digits, plain, shown, table_text
+from jelicit.bliss._model.priors import count_chances
 from jelicit.bliss._posterior.coefficient import Coefficient
 from jelicit.bliss._posterior.sampled import Sampled
+from jelicit.bliss._posterior.windows import MIN_PROBABILITY, Window, likely_windows
 from jelicit.bliss.advice import convergence_line, disagreements
+
+WINDOW_CAPTION = "An effect is the change in the response when the curve is higher by 1 throughout."
+_NAMED_WINDOWS, _LIKELY_EFFECT = 6, 0.9
 
 
 def to_dict(post: Sampled) -> dict[str, Any]:
     """Every estimator, and the record of the fit."""
     record, diagnostics = post.record, post.diagnostics
     return {
+        "effect_probability": post.effect_probability,
+        "windows": [window._asdict() for window in likely_windows(post)],
         "converged": post.converged,
         "converged_by_quantity": diagnostics.converged,
         "disagreements": disagreements(post),
         "worst_rhat": diagnostics.worst_rhat if np.isfinite(diagnostics.worst_rhat) else None,
         "least_ess": diagnostics.least_ess,
-        **asdict(record),
+        **plain(asdict(record)),
         "experts": [
             {**expert._asdict(), "share": expert.weight / (record.total_weight or 1.0)}
             for expert in record.experts
@@ -41,20 +48,92 @@ def to_text(post: Sampled) -> str:
     """A screenful for a terminal."""
     record = post.record
     lines = [
+        effect_line(post),
         f"Bliss {record.stage}: {record.n_observed:,} curves, {post.layout.n_points:,} grid "
         f"points, {record.prior} prior",
         convergence_line(post),
+        *record.notes,
     ]
     if record.n_gaps:
         lines.append(f"Missing points inside curves, interpolated: {record.n_gaps:,}")
 
     for name, beta in post.coefficients.items():
         lines += ["", f"β of {name}. {count_line(beta, record.count_is_fixed)}"]
-        lines.append(table_text(support_rows(beta), 5) or "No grid point has P(β ≠ 0) ≥ 0.5.")
+        rows = window_rows(post, beta)
+        lines += [table_text(rows), WINDOW_CAPTION] if rows else [window_line(post, beta)]
     lines += ["", table_text(parameter_rows(post))]
     if record.experts:
         lines += ["", f"Experts ({record.weighting} weights)", table_text(expert_rows(post))]
     return "\n".join(lines)
+
+
+def effect_line(post: Sampled) -> str:
+    """Whether the curves matter at all."""
+    if post.record.count_is_fixed:
+        return "P(any effect) = 1 by assumption, since the number of intervals is fixed."
+    before = 1 - count_chances(len(post.draws.steps.covariate))[0]
+    figure = chance(post.effect_probability)
+    stated = figure if figure.startswith(("<", ">")) else f"= {figure}"
+    return f"P(any effect) {stated}, from {before:.2f} under the initial prior."
+
+
+def window_line(post: Sampled, beta: Coefficient, label: str = "t") -> str:
+    """A covariate's windows in a sentence. `label` names the grid."""
+    candidates = [one for one in likely_windows(post, 0.0) if one.covariate == beta.name]
+    found = [one for one in candidates if one.probability >= MIN_PROBABILITY]
+    subject = f"β of {beta.name}" if len(post.coefficients) > 1 else "β"
+
+    def where(one: Window) -> str:
+        return f"{one.sign} for {label} from {_place(one.start, beta)} to {_place(one.stop, beta)}"
+
+    if len(found) > _NAMED_WINDOWS:
+        return f"{subject} probably has {len(found)} windows along {label}."
+    if found:
+        return f"{subject} is probably {'; '.join(map(where, found))}."
+    none = f"No window of {subject} has a probability of {MIN_PROBABILITY} or more"
+    if not candidates or (beta.count_draws > 0).mean() < _LIKELY_EFFECT:
+        return f"{none}."
+    best = max(candidates, key=lambda one: one.probability)
+    return (
+        f"{none}, so the data do not say where the effect lies. The likeliest, at "
+        f"{chance(best.probability)}, is {where(best)}."
+    )
+
+
+def window_rows(post: Sampled, beta: Coefficient) -> list[dict[str, Any]]:
+    """A row for each likely window of a covariate."""
+
+    def limits(lower: float, upper: float) -> Digits:
+        return Digits(f"{_place(lower, beta)} to {_place(upper, beta)}")
+
+    return [
+        {
+            "Window": one.sign,
+            "Chance": Digits(chance(one.probability)),
+            "Start": _place(one.start, beta),
+            "Start, 95%": limits(one.start_lower, one.start_upper),
+            "End": _place(one.stop, beta),
+            "End, 95%": limits(one.stop_lower, one.stop_upper),
+            "Effect": Digits(shown(one.effect, 3)),
+            "Effect, 95%": Digits(f"{shown(one.effect_lower, 3)} to {shown(one.effect_upper, 3)}"),
+        }
+        for one in likely_windows(post)
+        if one.covariate == beta.name
+    ]
+
+
+def chance(probability: float) -> str:
+    """To two places, and never as if certain."""
+    return (
+        "> 0.99" if probability > 0.99 else "< 0.01" if probability < 0.01 else f"{probability:.2f}"
+    )
+
+
+def _place(position: float, beta: Coefficient) -> Digits:
+    """Rounded about as finely as the grid is spaced there."""
+    spacing = np.interp(position, beta.grid[1:], np.diff(beta.grid))
+    decimals = -int(np.floor(np.log10(1.001 * spacing)))
+    return Digits(f"{round(position, max(decimals, 0)) + 0.0:.12g}")
 
 
 def _estimate(draws: Floats) -> dict[str, float]:
@@ -87,17 +166,6 @@ def count_line(beta: Coefficient, fixed: bool) -> str:
     return f"Likely numbers of intervals: {likely}{full}"
 
 
-def support_rows(beta: Coefficient) -> list[dict[str, float]]:
-    """A row for each interval on which P(β ≠ 0) is at least 0.5."""
-    rows = []
-    for first, last in beta.support():
-        inside = (beta.grid >= first) & (beta.grid <= last)
-        mean, peak = beta.mean[inside], round(beta.support_probability[inside].max(), 2)
-        row = {"Support from": first, "To": last, "Least β": mean.min(), "Greatest β": mean.max()}
-        rows.append(row | {"Peak P(β ≠ 0)": peak})
-    return rows
-
-
 def parameter_rows(post: Sampled) -> list[dict[str, Any]]:
     """σ, the intercept and each scalar's coefficient."""
     draws = [("σ", post.sigma_draws), ("Intercept", post.intercept_draws)]
@@ -111,6 +179,16 @@ def parameter_rows(post: Sampled) -> list[dict[str, Any]]:
 
 def expert_rows(post: Sampled) -> list[dict[str, Any]]:
     """Each expert's weight, in observed curves, and its share of all the weight."""
-    headings = ("Expert", "Curves", "Mean certainty", "Weight", "Share")
-    rows = ((*one, one.weight / (post.record.total_weight or 1.0)) for one in post.record.experts)
-    return [dict(zip(headings, row, strict=True)) for row in rows]
+    record = post.record
+    return [
+        {
+            "Expert": one.name,
+            "Curves": one.n_rows,
+            "Mean certainty": one.mean_certainty if one.n_rows else None,
+            "Beliefs": one.n_beliefs or None,
+            "Weight": one.weight,
+            "Share": one.weight / (record.total_weight or 1.0),
+            "Offset": one.offset if one.n_rows and record.expert_level == "own" else None,
+        }
+        for one in record.experts
+    ]

@@ -30,6 +30,12 @@ class Model(Flags):
     """adaptive (the default) learns the scale of the steps; published is that of R bliss."""
     weighting: Literal["capped", "tuned", "naive"] | None = None
     """How pseudo-data are weighed; capped by default."""
+    expert_level: Literal["own", "shared"] | None = None
+    """own (the default) gives each expert an offset; shared is the model of Grollemund et al."""
+    sigma_range: tuple[float, float] | None = None
+    """Two numbers between which you are 90% sure that the noise's standard deviation lies."""
+    length_range: tuple[float, float] | None = None
+    """Likewise for the length of a window, in the grid's units."""
     seed: int | None = None
     """The same seed gives the same draws."""
     chains: int | None = None
@@ -67,6 +73,7 @@ def bliss(
     *,
     json: Json = False,
     out: Path | None = None,
+    keep_rows: bool = False,
     report: Report = None,
     panel: ExpertFlags | None = None,
     model: Model | None = None,
@@ -80,8 +87,12 @@ def bliss(
         Curves and responses: CSV, .xlsx, Parquet, .npy or .npz.
     out
         Save the fit in this NetCDF file, for `jelicit predict`.
+    keep_rows
+        Save the observed curves and responses with the fit, if there are at most 2,000.
     """
     panel, options = panel or ExpertFlags(), options or CurveFlags()
+    if keep_rows and not out:
+        raise JelicitError("--keep-rows is about the saved fit; give --out.")
     check_outputs(out, report, file, panel.experts, panel.dependence, options.response)
     with computing():
         stream = readers.open_curves(file, **options.given())
@@ -103,14 +114,17 @@ def bliss(
     # A closed pipe must not cost the saved fit, nor a full disk the findings.
     try:
         if out:
-            post.save(out)
+            post.save(out, rows=keep_rows)
         if report:
             observed = [part[:_PLOTTED_ROWS] for part in first] if post.rows is None else None
             source = source_facts(file, options.given(), stream.notes) | _panel_facts(panel)
-            response = stream.response or "response"
-            je.report.write_report(
-                result, report, response=response, observed=observed, source=source
-            )
+            names = {
+                "label": stream.grid_name,
+                "curve": stream.curve_name,
+                "response": stream.response,
+            }
+            named: dict[str, Any] = {role: name for role, name in names.items() if name}
+            je.report.write_report(result, report, observed=observed, source=source, **named)
     finally:
         (print_json if json else print)(findings)
     if post.converged:

@@ -1,6 +1,7 @@
 """`jelicit predict`: responses for new curves, from a saved Bliss fit."""
 
 import sys
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -48,14 +49,15 @@ def predict(
         stream = readers.open_curves(file, with_response=False, scalars=post.scalar_names, **given)
         stream.check_grid_against(post.grid.astype("float64"))
         tell_all(stream.notes)
-        parts = list(_predictions(post, stream, level, file))
+        parts, warning = _predictions(post, stream, level, file)
+        tell_all([warning])
     if out:
         write_csv(_records(parts), out)
     if report:
         from jelicit.report.bliss import predictions_page
 
         source = source_facts(file, given, stream.notes) | {"Fit": fit.name}
-        predictions_page(post, _records(parts), level, source).write(report)
+        predictions_page(post, _records(parts), level, source, warning).write(report)
     if json:
         print_json(list(_records(parts)))
     elif not out:
@@ -79,16 +81,27 @@ def _load_fit(path: Path) -> "je.BlissPosterior":
 
 def _predictions(
     post: "je.BlissPosterior", stream: "readers.CurveStream", level: float, file: Path
-) -> Iterator[tuple[list[str] | None, DataFrame]]:
-    from jelicit._core.progress import Progress
+) -> tuple[list[tuple[list[str] | None, DataFrame]], str | None]:
+    """Each batch's identifiers and predictions, and one warning for all the far curves."""
+    import numpy as np
 
-    with Progress(unit=" curves", delay=1, leave=False, disable=not sys.stderr.isatty()) as bar:
+    from jelicit._core.progress import Progress
+    from jelicit.bliss.extrapolation import FarCurveWarning, far_words
+
+    parts, distances = [], [np.empty(0)]
+    bar = Progress(unit=" curves", delay=1, leave=False, disable=not sys.stderr.isatty())
+    with bar, warnings.catch_warnings(action="ignore", category=FarCurveWarning):
         for batch in stream:
             try:
-                yield batch.ids, post.predict_intervals(batch.x, batch.z, batch.grid, level)
+                parts.append(
+                    (batch.ids, post.predict_intervals(batch.x, batch.z, batch.grid, level))
+                )
+                distances.append(post.distance(batch.x, batch.z, batch.grid))
             except JelicitError as error:
                 raise JelicitError(f"{file}: {error}") from None
             bar.update(len(batch.x))
+    names = [name for ids, _ in parts for name in ids or ()]
+    return parts, far_words(np.concatenate(distances), names)
 
 
 def _records(parts: list[tuple[list[str] | None, DataFrame]]) -> Iterator[Record]:

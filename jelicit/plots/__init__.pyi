@@ -10,6 +10,8 @@ from ._panel import experts as experts
 from ._panel import intervals as intervals
 from ._panel import proportions as proportions
 from ._predictions import predicted as predicted
+from ._predictions import residuals as residuals
+from ._predictions import windows as windows
 from ._proportions import criterion as criterion
 from ._proportions import marginals as marginals
 from ._quantity import cdf as cdf

@@ -38,7 +38,7 @@ def heat_map(
     Parameters
     ----------
     fit : BlissPosterior or ExpertComparison
-        A comparison adds each expert's prior mean, the pooled prior's, and the posterior mean
+        A comparison adds what each expert believes, the pooled prior mean, and the posterior mean
         without experts, as in the poster of Grollemund et al.
     covariate : str or int, optional
         Which functional covariate, if there are several.
@@ -52,8 +52,8 @@ def heat_map(
     beta = coefficient_of(fit, covariate)
     ax = single(ax, 3.6)
     if isinstance(fit, ExpertComparison):
-        for index, prior in enumerate(fit.priors.values()):
-            name = None if index else "Prior mean of\neach expert"
+        for index, prior in enumerate(fit.beliefs.values()):
+            name = None if index else "What each\nexpert believes"
             ax.plot(beta.grid, coefficient_of(prior, covariate).mean, c=SKY, lw=0.9, label=name)
         _draw_update(ax, fit, covariate, BLUE, "black")
     else:
@@ -142,15 +142,15 @@ def influence(
     label: str = "t",
     truth: ArrayLike | None = None,
 ) -> Axes:
-    """Each expert's prior mean of β, the pooled prior's, and both posteriors'. See `heat_map`."""
+    """Mean β in each expert's belief, the pooled prior and both posteriors. See `heat_map`."""
     require(comparison, ExpertComparison, "the result of `compare_experts`")
-    beta, count = coefficient_of(comparison, covariate), len(comparison.priors)
+    beta, count = coefficient_of(comparison, covariate), len(comparison.beliefs)
     named = count <= MOST_STYLES
     ax = single(ax, max(HEIGHT, 1.6 + 0.185 * count * named))
     ax.axhline(0, color=GREY, lw=0.6)
     _draw_update(ax, comparison, covariate, GREY, ink())
     _draw_truth(ax, beta, truth, ink())
-    for index, (name, prior) in enumerate(comparison.priors.items()):
+    for index, (name, prior) in enumerate(comparison.beliefs.items()):
         style: dict[str, Any]
         if named:
             style = line_style(index) | {"label": plain(name, 30, 2 if count <= 6 else 1)}
@@ -169,12 +169,7 @@ def posterior_of(fit: Any) -> BlissPosterior:
 def coefficient_of(fit: Result, covariate: Covariate) -> Coefficient:
     """One functional covariate's coefficient."""
     post = posterior_of(fit)
-    if covariate is None and len(post.coefficients) > 1:
-        raise JelicitError(
-            f"This fit has several functional covariates; give `covariate`, one of "
-            f"{tuple(post.coefficients)}."
-        )
-    return list(post.coefficients.values())[post.layout.index(covariate or 0)]
+    return list(post.coefficients.values())[post.layout.index(covariate)]
 
 
 def _stage(fit: Result) -> str:

@@ -1,29 +1,35 @@
-"""A Bliss fit's predictions against what was observed."""
+"""A Bliss fit against what was observed: its predictions, its residuals and the curves."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
-from jelicit._core.arrays import as_floats
+from jelicit._core.arrays import Floats, as_floats
 from jelicit._core.errors import JelicitError
-from jelicit.plots._canvas import Target, legend, single
-from jelicit.plots._coefficient import Result, posterior_of
-from jelicit.plots._style import BLUE, SKY, ink, plain
+from jelicit._core.row_labels import in_order_of
+from jelicit.bliss import BlissPosterior
+from jelicit.plots._canvas import Target, Targets, legend, panels, single
+from jelicit.plots._coefficient import Covariate, Result, coefficient_of, posterior_of
+from jelicit.plots._style import BLUE, GREY, SKY, VERMILION, ink, plain
 
-_INTERVALS_UP_TO = 300
+_INTERVALS_UP_TO, _MOST_CURVES, _MOST_NAMED = 300, 100, 5
+
+Columns = ArrayLike | Mapping[str, ArrayLike] | None
 
 
 def predicted(
     fit: Result,
     ax: Target = None,
     *,
-    x: ArrayLike | Mapping[str, ArrayLike] | None = None,
+    x: Columns = None,
     y: ArrayLike | None = None,
-    z: ArrayLike | Mapping[str, ArrayLike] | None = None,
-    grid: ArrayLike | Mapping[str, ArrayLike] | None = None,
+    z: Columns = None,
+    grid: Columns = None,
     level: float = 0.95,
     label: str = "response",
 ) -> Axes:
@@ -39,23 +45,12 @@ def predicted(
         The response and its unit.
     """
     post = posterior_of(fit)
-    if (x is None) != (y is None):
-        raise JelicitError("Give the curves `x` and their responses `y` together, or neither.")
-    if x is None:
-        if post.rows is None:
-            raise JelicitError("This fit did not keep its rows; give some as `x` and `y`.")
-        rows, layout = post.rows, post.layout
-        x, y = [rows[:, columns] for columns in layout.columns], rows[:, -1]
-        z = rows[:, layout.n_points : -1] if layout.scalar_names else None
-    observed, mean = as_floats(y, "y").ravel(), post.predict(x, z, grid)
-    if len(observed) != len(mean) or not len(mean) or not np.isfinite(observed).all():
-        raise JelicitError(f"There are {len(mean):,} curves; give a finite response for each.")
+    x, observed, z = _rows(post, x, y, z)
+    mean = _predictions(post, x, observed, z, grid)
     few = len(mean) <= _INTERVALS_UP_TO
     bounds = post.predict_intervals(x, z, grid, level) if few else None
     ax = single(ax, 3.8, 6.0)
-    style: dict[str, Any]
-    style = {"ms": 3.5} if few else {"ms": 2, "alpha": 0.4, "mew": 0, "rasterized": True}
-    ax.plot(mean, observed, "o", color=BLUE, label="Curve", **style)
+    ax.plot(mean, observed, "o", label="Curve", **_dots(len(mean)))
     if bounds is not None:
         name = f"{100 * level:g}% predictive\ninterval"
         ax.vlines(mean, bounds["lower"], bounds["upper"], SKY, lw=0.7, alpha=0.6, label=name)
@@ -65,3 +60,126 @@ def predicted(
     error = np.sqrt(np.mean((observed - mean) ** 2))
     legend(ax, title=f"RMSE {error:.3g}", title_fontsize="small")
     return ax
+
+
+def residuals(
+    fit: Result,
+    ax: Targets = None,
+    *,
+    x: Columns = None,
+    y: ArrayLike | None = None,
+    z: Columns = None,
+    grid: Columns = None,
+    label: str = "response",
+) -> list[Axes]:
+    """Residuals against predictions, and against the quantiles of normal noise. See `predicted`.
+
+    A curve, a funnel or a bent line is a fault of the model. Outliers carry their row numbers.
+    """
+    post, own_rows = posterior_of(fit), x is None
+    x, observed, z = _rows(post, x, y, z)
+    mean = _predictions(post, x, observed, z, grid)
+    errors, sigma = observed - mean, float(np.median(post.sigma_draws))
+    scores = ndtri((errors.argsort().argsort() + 0.5) / len(errors))
+    left, right = axes = panels(ax, 2, 2, 2.8)
+    for axis, along in [(left, mean), (right, scores)]:
+        axis.plot(along, errors, "o", **_dots(len(errors)))
+        for row in post.record.outliers[:_MOST_NAMED] if own_rows else ():
+            place = {"xytext": (0, 4), "textcoords": "offset points", "ha": "center"}
+            axis.annotate(
+                f"Row {row + 1}", (along[row], errors[row]), color=VERMILION, size="small", **place
+            )
+        axis.margins(0.1)
+    left.axhline(0, color=GREY, lw=0.8)
+    left.set(xlabel=plain(f"Predicted {label}", 32), ylabel="Observed − predicted")
+    right.axline((0, 0), slope=sigma, color=ink(), lw=0.8, ls="--")
+    right.set(xlabel="Normal quantile; the line's slope is σ")
+    return axes
+
+
+def windows(
+    fit: Result,
+    ax: Target = None,
+    *,
+    x: Columns = None,
+    y: ArrayLike | None = None,
+    covariate: Covariate = None,
+    label: str = "t",
+    curve: str = "x(t)",
+    response: str = "response",
+) -> Axes:
+    """Up to 100 curves, coloured by their responses, with the fit's windows marked.
+
+    Above each window, a line joins the outer 95% limits of its ends.
+
+    Parameters
+    ----------
+    x, y : optional
+        Curves of the one covariate, on the fit's grid, and their responses. By default, the rows
+        that the fit kept.
+    label, curve, response : str
+        What the grid, the curves and the responses measure.
+    """
+    post, beta = posterior_of(fit), coefficient_of(fit, covariate)
+    parts, observed, _ = _rows(post, x, y, None)
+    curves = as_floats(parts[beta.index] if x is None else x, "x")
+    if curves.shape != (len(observed), len(beta.grid)):
+        raise JelicitError(f"Give a response, and a curve of {len(beta.grid)} points, in each row.")
+    order = observed.argsort()
+    chosen = order[
+        np.linspace(0, len(order) - 1, min(len(order), _MOST_CURVES)).round().astype(int)
+    ]
+    ax = single(ax)
+    lines = np.dstack(np.broadcast_arrays(beta.grid, curves[chosen]))
+    drawn = LineCollection(
+        list(lines), array=observed[chosen], cmap="viridis", lw=0.6, alpha=0.8, rasterized=True
+    )
+    ax.add_collection(drawn)
+    ax.autoscale_view()
+    table, handles = post.windows(), {}
+    for one in table[table["covariate"] == beta.name].to_dict("records"):
+        colour, verb = (SKY, "raises") if one["sign"] == "positive" else (VERMILION, "lowers")
+        name = f"A higher curve\n{verb} the response"
+        handles[verb] = ax.axvspan(
+            one["start"], one["stop"], color=colour, alpha=0.25, lw=0, zorder=0, label=name
+        )
+        limits, height = (one["start_lower"], one["stop_upper"]), 1.02 if verb == "raises" else 1.04
+        ax.plot(
+            limits, [height] * 2, color=colour, transform=ax.get_xaxis_transform(), clip_on=False
+        )
+    ax.set(xlim=(beta.grid[0], beta.grid[-1]), xlabel=plain(label), ylabel=plain(curve, 36))
+    legend(
+        ax,
+        list(handles.values()),
+        title=None if handles else "No likely window",
+        title_fontsize="small",
+    )
+    bar = ax.figure.colorbar(drawn, ax.inset_axes((1.05, 0.02, 0.025, 0.5)))
+    bar.set_label(plain(response, 20), size="small")
+    bar.ax.tick_params(labelsize="small")
+    return ax
+
+
+def _rows(post: BlissPosterior, x: Any, y: Any, z: Any) -> tuple[Any, Floats, Any]:
+    """The given curves, responses and scalars, or those that the fit kept."""
+    if (x is None) != (y is None):
+        raise JelicitError("Give the curves `x` and their responses `y` together, or neither.")
+    if x is not None:
+        return x, as_floats(in_order_of(x, y), "y").ravel(), z
+    if post.rows is None:
+        raise JelicitError("This fit did not keep its rows; give some as `x` and `y`.")
+    rows, layout = post.rows, post.layout
+    z = rows[:, layout.n_points : -1] if layout.scalar_names else None
+    return [rows[:, columns] for columns in layout.columns], rows[:, -1], z
+
+
+def _predictions(post: BlissPosterior, x: Any, observed: Floats, z: Any, grid: Any) -> Floats:
+    mean = post.predict(x, z, grid)
+    if len(observed) != len(mean) or not len(mean) or not np.isfinite(observed).all():
+        raise JelicitError(f"There are {len(mean):,} curves; give a finite response for each.")
+    return mean
+
+
+def _dots(count: int) -> dict[str, Any]:
+    many = {"ms": 2, "alpha": 0.4, "mew": 0, "rasterized": True}
+    return {"color": BLUE} | ({"ms": 3.5} if count <= _INTERVALS_UP_TO else many)

@@ -56,6 +56,7 @@ class CurveStream:
         self.request = request
         self.grid = source.grid
         self.response = source.response
+        self.grid_name, self.curve_name = source.grid_name, source.curve_name
         self.scalar_names = source.scalar_names
         self.notes = source.notes
 

@@ -42,8 +42,8 @@ def write_report(
         Names and values to record on the page, such as where the data came from.
     **options
         For one quantity, ``label``, its name and unit. For proportions, ``percent``. For Bliss,
-        ``label`` for the grid, ``response``, and ``observed=(x, y)`` or ``(x, y, z)`` in place
-        of the rows that the fit kept.
+        ``label`` for the grid, ``curve``, ``response``, and ``observed=(x, y)`` or ``(x, y, z)``
+        in place of the rows that the fit kept.
     """
     check_writable(path)
     page: Page = _module_for(result).page_of(result, **options)

@@ -10,7 +10,13 @@ from jelicit import plots
 from jelicit._core.text import Digits, counted
 from jelicit._workflow.findings import bliss_statement, predicts_reliably, unreliable
 from jelicit.bliss import BlissPosterior, Coefficient, ExpertComparison
-from jelicit.bliss.summary import count_line, expert_rows, parameter_rows, support_rows
+from jelicit.bliss.summary import (
+    WINDOW_CAPTION,
+    count_line,
+    expert_rows,
+    parameter_rows,
+    window_rows,
+)
 from jelicit.report._blocks import Block, facts, section, table
 from jelicit.report._figures import figure
 from jelicit.report._page import Page
@@ -22,20 +28,28 @@ def page_of(
     response: str = "response",
     observed: Sequence[Any] | None = None,
     source: Mapping[str, Any] | None = None,
+    curve: str = "x(t)",
 ) -> Page:
     """Where β is not zero and whether to trust that, then the figures and tables behind it."""
     post = result.posterior if isinstance(result, ExpertComparison) else result
     source, several = source or {}, len(post.coefficients) > 1
+    rows = dict(zip("xyz", observed or (), strict=False))
+    names = {"label": label, "curve": curve, "response": response}
     body = [
+        *(_windows(post, beta, rows, names) for beta in post.coefficients.values()),
         *(_coefficient(post, beta, label, several) for beta in post.coefficients.values()),
         _experts(result, expert_rows(post), label),
         section("Other parameters", table(parameter_rows(post))),
-        section("Predictions", _predicted(post, observed, response)),
+        section("Predictions", *_predicted(post, rows, response)),
         section("Convergence", *_convergence(post)),
         section("Inputs", facts({**source, **_inputs(post)})),
         section("Settings", facts(_settings(post))),
     ]
     finding, tone = bliss_statement(post, label), "good" if post.converged else "bad"
+    if isinstance(result, ExpertComparison) and (flagged := result.table["flagged"]).any():
+        finding.append(
+            f"These experts disagree with the data: {', '.join(flagged.index[flagged])}."
+        )
     return Page(f"Bliss {post.record.stage}", finding, body, tone, source.get("File", ""))
 
 
@@ -44,11 +58,13 @@ def predictions_page(
     records: Iterable[Mapping[str, Any]],
     level: float,
     source: Mapping[str, Any],
+    warning: str | None = None,
 ) -> Page:
     """New curves' predictions: each has a name, then the columns of `predict_intervals`."""
     rows = pd.DataFrame([dict(record) for record in records])
     low, high = rows["mean"].min(), rows["mean"].max()
     finding = [f"Predictions for {counted(len(rows), 'curve')} run from {low:.4g} to {high:.4g}."]
+    finding += [warning] if warning else []
     if not predicts_reliably(post):
         finding.insert(0, unreliable(post))
     headings = {"mean": "Prediction", "mean_lower": "Mean from", "mean_upper": "Mean to"}
@@ -63,6 +79,22 @@ def predictions_page(
     return Page("Bliss predictions", finding, body, tone, source.get("File", ""))
 
 
+def _windows(
+    post: BlissPosterior, beta: Coefficient, rows: dict[str, Any], names: dict[str, str]
+) -> Block:
+    several, drawing = len(post.coefficients) > 1, None
+    if rows or post.rows is not None:
+        x = rows.get("x")
+        if several and rows:
+            x = x[beta.name if isinstance(x, Mapping) else beta.index]
+        options = names | {"x": x, "y": rows.get("y"), "covariate": beta.index}
+        options |= {"curve": beta.name} if several else {}
+        caption = "The curves, with each window shaded. The line above one reaches its 95% limits."
+        drawing = figure(plots.windows, post, caption=caption, **options)
+    title = f"Windows of {beta.name}" if several else "Windows"
+    return section(title, drawing, table(window_rows(post, beta), WINDOW_CAPTION))
+
+
 def _coefficient(post: BlissPosterior, beta: Coefficient, label: str, several: bool) -> Block:
     options = {"covariate": beta.index, "label": label}
     captions = {
@@ -74,7 +106,6 @@ def _coefficient(post: BlissPosterior, beta: Coefficient, label: str, several: b
     return section(
         f"The coefficient of {beta.name}" if several else "The coefficient function",
         *(figure(plot, post, caption=caption, **options) for plot, caption in captions.items()),
-        table(support_rows(beta), "The support: where P(β ≠ 0) is at least 0.5."),
         f"{count_line(beta, post.record.count_is_fixed)}.",
     )
 
@@ -85,16 +116,31 @@ def _experts(
     caption = "Each expert's weight, in observed curves, and its share of all the weight."
     if not isinstance(result, ExpertComparison):
         return section("Experts", table(rows, caption, figures=3))
-    for row, (bias, conflict) in zip(rows, result.table[["bias", "conflict"]].values, strict=True):
-        row |= {"Bias": bias, "Conflict": conflict}
+    for row, found in zip(rows, result.table.to_dict("records"), strict=True):
+        row |= {"Bias": found["bias"], "Conflict": found["conflict"]}
+        row["Disagrees"] = "Yes" if found["flagged"] else "No"
     caption += (
-        " Bias and conflict are the mean and root mean square of the expert's errors, in "
-        "predictive SDs of the fit without experts; a conflict well above 1 is disagreement."
+        " Offset is how far their level is from the data's. Bias is their mean error, in "
+        "predictive SDs of the fit without experts. Conflict is above 0.95 for about one right "
+        "expert in twenty."
     )
-    stages = {f"the prior of {name}": fit for name, fit in result.priors.items()}
+    stages = {f"the belief of {name}": fit for name, fit in result.beliefs.items()}
     stages |= {"the pooled prior": result.pooled_prior, "no experts": result.without_experts}
     doubtful = ", ".join(name for name, fit in stages.items() if not fit.converged)
-    legend = "The mean of β under each expert's prior, the pooled prior and both posteriors."
+    legend = (
+        "The mean of β that each expert's answers imply at face value, and under the pooled prior "
+        "and both posteriors."
+    )
+    left_out = [
+        {
+            "Without": name,
+            "Change of β": found["change"],
+            "P(any effect)": found["effect_probability"],
+        }
+        | {"Windows": found["windows"], "σ": found["sigma"]}
+        | {"Converged": "Yes" if found["converged"] else "No"}
+        for name, found in result.left_out.to_dict("index").items()
+    ]
     return section(
         "Experts",
         doubtful and f"These fits did not converge, so their curves are rough: {doubtful}.",
@@ -103,18 +149,24 @@ def _experts(
             for name in result.posterior.coefficients
         ),
         table(rows, caption, figures=3),
+        table(
+            left_out, "The fit with each expert left out. The change is relative, in L2.", figures=3
+        ),
     )
 
 
-def _predicted(post: BlissPosterior, observed: Sequence[Any] | None, response: str) -> Block:
-    if observed is None and post.rows is None:
-        return None
-    rows = dict(zip("xyz", observed or (), strict=False))
-    count = f", for {counted(np.size(rows['y']), 'curve')}" if observed else ""
+def _predicted(post: BlissPosterior, rows: dict[str, Any], response: str) -> list[Block]:
+    if not rows and post.rows is None:
+        return []
+    count = f", for {counted(np.size(rows['y']), 'curve')}" if rows else ""
     caption = f"Observed against predicted responses{count}."
     if post.record.stage == "posterior":
         caption += " Curves that were fitted flatter the error."
-    return figure(plots.predicted, post, label=response, caption=caption, **rows)
+    check = "The residuals. A curve, a funnel, a bent line or a lone point is a fault of the model."
+    return [
+        figure(plots.predicted, post, label=response, caption=caption, **rows),
+        figure(plots.residuals, post, label=response, caption=check, **rows),
+    ]
 
 
 def _convergence(post: BlissPosterior) -> list[Block]:
@@ -151,6 +203,9 @@ def _settings(post: BlissPosterior) -> dict[str, Any]:
         "Prior": record.prior,
         "Intervals" if record.count_is_fixed else "Intervals, at most": slots,
         "Weighting of experts": record.weighting if record.experts else None,
+        "Experts' levels": record.expert_level if record.experts else None,
+        "σ, 90% sure beforehand": record.sigma_range,
+        "Window lengths, likewise": [pair for pair in record.length_ranges if pair] or None,
         "Seed": record.seed,
         "Chains": len(post.sigma_draws),
         "Iterations of each": f"{record.iterations:,}",

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import groupby
 from numbers import Integral, Real
 from pathlib import Path
 from types import MappingProxyType
@@ -255,14 +254,13 @@ def _check(state: _State, expert: str, curve: Any, given: Expectation) -> None:
 
 
 def _prior_words(prior: BlissPosterior) -> list[str]:
-    positive, words = prior.positive_probability, []
-    signs = 1 * (positive > 0.5) - (prior.support_probability - positive > 0.5)
-    for sign, run in groupby(zip(signs, prior.grid, strict=True), key=lambda point: point[0]):
-        if sign:
-            ends = [beside(t, np.diff(prior.grid).min()) for _, t in run]
-            where = f"From {ends[0]} to {ends[-1]}" if len(ends) > 1 else f"At {ends[0]}"
-            effect = "raises" if sign > 0 else "lowers"
-            words.append(f"{where}, a higher curve probably {effect} the outcome.")
+    words = []
+    for window in prior.windows().to_dict("records"):
+        start, stop = (
+            beside(t, np.diff(prior.grid).min(), 2) for t in (window["start"], window["stop"])
+        )
+        effect = "raises" if window["sign"] == "positive" else "lowers"
+        words.append(f"From {start} to {stop}, a higher curve probably {effect} the outcome.")
     words = words or ["No part of the curve is yet likely to raise the outcome, or to lower it."]
     if prior.record.total_weight <= 1:
         words.append("The answers count for one measurement at most, so the prior is very wide.")

@@ -11,7 +11,7 @@ from jelicit._core.arrays import Floats
 from jelicit._core.errors import JelicitError
 from jelicit._numerics.grids import cell_edges
 from jelicit._runtime.devices import ACCELERATOR, device
-from jelicit.bliss.experts import Weighting
+from jelicit.bliss.experts import ExpertLevel, Weighting
 from jelicit.bliss.limits import MAX_DRAWS, MAX_SLOTS
 from jelicit.bliss.settings import HeightPrior
 from jelicit.bliss.simulation import BetaShape, Roughness
@@ -25,8 +25,8 @@ _SUPPORT_SHARE = 0.05  # of the largest |β|: smooth shapes are nowhere exactly 
 
 
 _DATA = ("n", "p", "shape", "curves", "signal_to_noise")
-_PANEL = ("n_experts", "n_curves", "certainty", "belief", "bias", "dependence", "noise")
-_FIT = ("n_intervals", "prior", "chains", "min_ess", "max_draws")
+_PANEL = ("n_experts", "n_curves", "certainty", "belief", "bias", "dependence", "noise", "offset")
+_FIT = ("expert_level", "n_intervals", "prior", "chains", "min_ess", "max_draws")
 
 
 class _CurveSettings(Schema):
@@ -42,6 +42,8 @@ class _CurveSettings(Schema):
     bias: float = number(0.0, 0, 100)
     dependence: float = number(0.0, 0, 1)
     noise: float = number(1.0, 0, 100)
+    offset: float = number(0.0, -100, 100)
+    expert_level: ExpertLevel = "own"
     stated_dependence: float | None = number(None, 0, 1)
     n_intervals: Literal["auto"] | Annotated[Whole, Field(ge=1, le=MAX_SLOTS)] = Field(
         "auto", description=f"give 'auto' or a whole number from 1 to {MAX_SLOTS}"

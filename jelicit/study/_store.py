@@ -152,7 +152,7 @@ class OnDisk(InMemory):
         return self._path / output.REPLICATES_FOLDER / f"{part.name}.parquet"
 
 
-def implied_by(folder: StrPath | None) -> dict[str, str]:
+def implied_by(folder: StrPath | None) -> dict[str, Any]:
     """The defaults of the study that a folder holds, where they are not today's."""
     if folder is None or not (file := Path(folder) / output.RECORD_FILE).is_file():
         return {}

@@ -160,10 +160,14 @@ class StudyResult:
         return notebook_table(self.summary)
 
 
-def implied(config: dict[str, Any]) -> dict[str, str]:
+def implied(config: dict[str, Any]) -> dict[str, Any]:
     """The settings under which release 0.1.0 ran a study, if it saved this configuration."""
-    stated = config.get("kind") != "dirichlet" or "loss" in config | config.get("factors", {})
-    return {} if stated else {"loss": "shelf", "verdict": "family"}
+    earlier: dict[Any, dict[str, Any]] = {
+        "dirichlet": {"loss": "shelf", "verdict": "family"},
+        "bliss": {"expert_level": "shared", "offset": 0.0},
+    }
+    settings = earlier.get(config.get("kind"), {})
+    return {} if settings.keys() & (config | config.get("factors", {})) else settings
 
 
 def read_replicates(folder: Path) -> pd.DataFrame:

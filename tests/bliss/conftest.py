@@ -47,3 +47,8 @@ def as_if_gpu(monkeypatch):
 def path(request):
     """Options that take each device's path. On a CPU the GPU's is slow, so CI takes it less."""
     return request.getfixturevalue("as_if_gpu") if request.param == "gpu" else {"device": "cpu"}
+
+
+@pytest.fixture(scope="session")
+def rain(shared):
+    return pd.read_csv(shared / "data/curves/daily_rain.csv").to_numpy(float)[:, 1:]

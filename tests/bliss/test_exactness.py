@@ -78,13 +78,21 @@ def pseudo(weak):
 def test_one_interval_matches_quadrature(weak, pseudo, prior, weighted, path):
     experts = [pseudo] if weighted else []
     post = je.fit_bliss(
-        *weak[:3], experts=experts, n_intervals=1, prior=prior, min_ess=5000, **path
+        *weak[:3],
+        experts=experts,
+        n_intervals=1,
+        prior=prior,
+        expert_level="shared",
+        min_ess=5000,
+        **path,
     )
     assert_matches(post, integrate_one_interval(weak, prior, *experts))
 
 
 def test_elicited_prior_matches_quadrature(weak, pseudo):
-    post = je.elicited_prior(*weak[:3], experts=[pseudo], n_intervals=1, min_ess=5000)
+    post = je.elicited_prior(
+        *weak[:3], experts=[pseudo], n_intervals=1, expert_level="shared", min_ess=5000
+    )
     assert_matches(post, integrate_one_interval(weak, "adaptive", pseudo, with_observed=False))
 
 
@@ -99,7 +107,7 @@ def test_probability_of_no_interval_matches_quadrature(path):
 
 def test_with_no_information_every_move_keeps_the_prior(weak, pseudo, path):
     silent = je.PseudoData(pseudo.x, pseudo.y, 0.0)
-    post = je.elicited_prior(*weak[:3], experts=[silent], min_ess=4000, **path)
+    post = je.elicited_prior(*weak[:3], experts=[silent], max_intervals=10, min_ess=4000, **path)
     decay = 0.8 ** np.arange(11)
     assert post.n_intervals_probability == pytest.approx(decay / decay.sum(), abs=0.02)
     steps, rng = post.draws.steps, np.random.default_rng(0)
@@ -107,7 +115,9 @@ def test_with_no_information_every_move_keeps_the_prior(weak, pseudo, path):
     start, stop = (centre - half).clip(0), (centre + half).clip(max=1)
     for ours, exact in [(steps.start, start), (steps.stop - steps.start, stop - start)]:
         assert stats.ks_2samp(ours[steps.active], exact).statistic < 0.015
-    assert stats.kstest(post.draws.tau.ravel(), "halfcauchy").statistic < 0.04
+    freedom = 1 + (post.beta.count_draws - 1).clip(0) * (40 - 25) / 8
+    ranks = 2 * stats.t(freedom).cdf(post.draws.tau) - 1
+    assert stats.kstest(ranks.ravel(), "uniform").statistic < 0.04
     assert np.isfinite(post.beta_draws).all()
     assert not post.beta_mean.any()
 
@@ -127,7 +137,7 @@ def test_many_intervals_match_importance_sampling(prior, path):
         u = stats.zscore(predictors(x, grid, centre, half), axis=-1)
         gram, cross = u @ u.mT, u @ y
         if prior == "adaptive":
-            precision = np.eye(count) / rng.standard_cauchy((len(u), 1, 1)) ** 2
+            precision = np.eye(count) / rng.standard_t(2 * count - 1, (len(u), 1, 1)) ** 2
         else:
             precision = (gram + 5 * np.linalg.eigvalsh(gram)[:, -1:, None] * np.eye(count)) / 15
         explained = np.vecdot(cross, np.linalg.solve(gram + precision, cross[..., None])[..., 0])
@@ -176,7 +186,9 @@ def test_model_density_matches_dense_algebra(prior, p, float64):
     data, rng = simulate(n=40, p=p, seed=4), np.random.default_rng(0)
     z = rng.normal(size=(40, 2))
     expert = je.PseudoData(rng.normal(size=(6, p)), rng.normal(size=6), 0.5, z=np.ones((6, 2)))
-    design = make_design(*data[:3], z=z, experts=[expert], n_intervals=5, prior=prior)
+    design = make_design(
+        *data[:3], z=z, experts=[expert], n_intervals=5, prior=prior, expert_level="shared"
+    )
     sites = {"centre": rng.random(5), "extent": rng.exponential(0.1, 5), "tau": 1.7}
 
     @jax.jit

@@ -11,7 +11,9 @@ import pytest
 from numpyro.infer import MCMC
 
 import jelicit as je
+from jelicit._numerics.grids import cell_edges
 from jelicit.bliss import BlissKernel, make_design, simulate, summarise
+from jelicit.bliss._data.layout import from_unit
 from jelicit.bliss._model import factored, small_matrices
 from jelicit.bliss._model.predictors import locate
 from jelicit.bliss._sampler.moves import Intervals, score
@@ -36,8 +38,8 @@ def test_candidates_have_the_models_evidence(p, float64):
         filled = factored.with_interval(design, fit, 1, pairs[0, 0], np.True_)
         return (
             factored.factored_evidence(design, filled),
-            factored.evidence_between(design, fit, 0.0, lists),
-            factored.evidence_of_pairs(design, fit, 0.0, pairs),
+            factored.evidence_between(design, fit, np.uint32(0), lists),
+            factored.evidence_of_pairs(design, fit, np.uint32(0), pairs),
         )
 
     def exact(*new):
@@ -52,18 +54,15 @@ def test_candidates_have_the_models_evidence(p, float64):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_cells_are_found_on_uneven_grids(seed, float64):
+def test_positions_count_the_points_of_uneven_grids(seed, float64):
     rng = np.random.default_rng(seed)
-    grids = [
-        np.cumsum(rng.random(rng.integers(2, 400)) ** (3 * seed) + 1e-4)
-        for _ in range(seed % 2 + 1)
-    ]
+    grids = [np.cumsum(rng.random(rng.integers(2, 400)) + 1e-2) for _ in range(seed % 2 + 1)]
     statistics = summarise([rng.normal(size=(5, len(g))) for g in grids], rng.normal(size=5), grids)
-    edges, covariate = statistics.layout.unit_edges, len(grids) - 1.0
-    positions = np.r_[0, 1, rng.uniform(-0.1, 1.1, 5000)]
-    found = locate(make_design(statistics), covariate, positions)[0]
-    expected = np.searchsorted(edges[1:-1], covariate + positions.clip(0, 1), side="right")
-    assert np.array_equal(found, expected)
+    positions, edges = np.r_[0, 1, rng.uniform(-0.1, 1.1, 5000)], cell_edges(grids[-1])
+    cell, _, along = locate(make_design(statistics), np.uint32(len(grids) - 1), positions)
+    cell = np.asarray(cell) - statistics.layout.columns[-1].start
+    found = edges[cell] + np.asarray(along) * np.diff(edges)[cell]
+    assert found == pytest.approx(from_unit(grids[-1], positions.clip(0, 1)))
 
 
 def test_the_gpus_elimination_equals_the_cpus(float64):

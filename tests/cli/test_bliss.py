@@ -135,3 +135,51 @@ def test_too_fine_a_grid_is_refused(run):
 def test_real_spectra_converge(name, run, shared):
     result = run("bliss", shared / "data" / "curves" / f"{name}.csv", "--json")
     assert (result.status, result.json["converged"]) == (0, True)
+
+
+def test_rows_are_saved_only_on_request(run, saved_fit):
+    assert je.load(saved_fit).rows is None
+    assert run("bliss", "curves.csv", "--out", "fit.nc", "--keep-rows").status == 0
+    assert je.load("fit.nc").rows.shape == (80, 42)
+    run("bliss", "curves.csv", "--keep-rows").assert_refused("--out")
+
+
+def test_a_far_curve_is_named_by_its_identifier(run, saved_fit):
+    table = pd.read_csv("new_curves.csv")
+    table.iloc[2, 1:] *= 100
+    table.to_csv("far.csv", index=False)
+    result = run("predict", saved_fit, "far.csv", "--report", "far.html")
+    assert (result.status, result.err.count("\n")) == (0, 1)
+    assert "Curve s83 is" in result.err
+    assert "extrapolation" in Path("far.html").read_text()
+
+
+def test_what_is_known_reaches_the_fit(run):
+    known = ("--sigma-range", 0.1, 0.5, "--length-range", 0.05, 0.3, "--expert-level", "shared")
+    found = run("bliss", "curves.csv", "--json", *known).json
+    assert (found["sigma_range"], found["length_ranges"]) == ([0.1, 0.5], [[0.05, 0.3]])
+    assert found["expert_level"] == "shared"
+
+
+def test_the_report_uses_the_files_names(run):
+    long = pd.read_csv("curves.csv").melt(["id", "y"], var_name="week", value_name="moisture")
+    long.rename(columns={"y": "harvest"}).to_csv("long.csv", index=False)
+    assert run("bliss", "long.csv", "--response", "harvest", "--report", "out.html").status == 0
+    assert "positive for week from" in Path("out.html").read_text()
+    stream = readers.open_curves("long.csv", response="harvest")
+    assert (stream.grid_name, stream.curve_name) == ("week", "moisture")
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("day_1,day_2", ("day", None)),
+        ("900 nm,902 nm", ("nm", None)),
+        ("cca_1,cca_2", (None, "cca")),
+        ("X900,X902", (None, None)),
+    ],
+)
+def test_wide_headers_name_the_axes(header, names, tmp_path):
+    (tmp_path / "wide.csv").write_text(f"y,{header}\n1,2,3\n2,5,4\n")
+    stream = readers.open_curves(tmp_path / "wide.csv")
+    assert (stream.grid_name, stream.curve_name) == names

@@ -29,7 +29,7 @@ def test_a_comparison_adds_the_posters_four_curves(comparison):
     ax = plots.heat_map(comparison, Figure())
     drawn = curves(ax)
     for label, fit in [
-        ("Prior mean of each expert", comparison.priors[AWKWARD[0]]),
+        ("What each expert believes", comparison.beliefs[AWKWARD[0]]),
         ("Pooled prior mean", comparison.pooled_prior),
         ("Posterior mean", comparison.posterior),
         ("Posterior mean without experts", comparison.without_experts),
@@ -41,7 +41,7 @@ def test_a_comparison_adds_the_posters_four_curves(comparison):
 
 def test_twenty_experts_are_named_as_typed(comparison):
     extra = dict.fromkeys(long_names(18, "person"), comparison.pooled_prior)
-    ax = plots.influence(replace(comparison, priors=comparison.priors | extra), Figure())
+    ax = plots.influence(replace(comparison, beliefs=comparison.beliefs | extra), Figure())
     assert len({text.get_text() for text in ax.get_legend().get_texts()}) == 23
     assert_tidy(ax.figure)
     assert set(AWKWARD[:2]) <= set(drawn_text(ax.figure))
@@ -66,6 +66,29 @@ def test_predictions_are_for_the_kept_or_the_given_rows(comparison, data):
     ax = plots.predicted(post, Figure(), x=data.x[:5], y=data.y[:5])
     error = np.sqrt(np.mean((x - y)[:5] ** 2))
     assert ax.get_legend().get_title().get_text() == f"RMSE {error:.3g}"
+
+
+def test_windows_are_marked_on_the_curves(comparison, data):
+    post = comparison.posterior
+    ax = plots.windows(post, Figure(), label="$nm", curve=AWKWARD[1], response=AWKWARD[0])
+    table = post.windows()
+    shaded = [(patch.get_x(), patch.get_x() + patch.get_width()) for patch in ax.patches]
+    np.testing.assert_allclose(shaded, table[["start", "stop"]])
+    lowest = ax.collections[0].get_segments()[0]
+    np.testing.assert_array_equal(lowest[:, 1], data.x[data.y.argmin()])
+    assert_tidy(ax.figure)
+
+
+def test_residuals_name_their_outliers(comparison, data):
+    post = comparison.posterior
+    left, right = plots.residuals(
+        replace(post, record=replace(post.record, outliers=(6,))), Figure()
+    )
+    np.testing.assert_allclose(left.lines[0].get_ydata(), data.y - post.predict(data.x))
+    scores, errors = right.lines[0].get_data()
+    assert np.polyfit(scores, errors, 1)[0] == pytest.approx(data.sigma, rel=0.2)
+    assert [text.get_text() for text in left.texts] == ["Row 7"]
+    assert_tidy(left.figure)
 
 
 def test_ranks_are_flat_despite_ties_and_show_a_stray_chain(comparison):

@@ -49,8 +49,10 @@ def test_an_unconverged_fit_is_the_first_thing_said(page, comparison):
     short = replace(post, diagnostics=replace(post.diagnostics, min_ess=1e9), rows=None)
     read = page(replace(comparison, posterior=short), label="wavelength")
     assert read.parts[1] == "The chains did not converge: do not rely on this fit."
-    first, last = post.support()[0]
-    assert f"for wavelength from {first:g} to {last:g} (positive)" in read.parts[3]
+    first, last = post.windows().loc[0, ["start", "stop"]]
+    assert read.parts[3].startswith("P(any effect) > 0.99")
+    assert f"positive for wavelength from {first:.0f} to {last:.0f};" in read.parts[4]
+    assert {"Change of β", "Start, 95%"} <= set(read.parts)
     assert {*AWKWARD[:2], f"{comparison.table['conflict'].iloc[1]:.3g}"} <= set(read.parts)
 
 

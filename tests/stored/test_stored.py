@@ -49,7 +49,7 @@ def test_a_released_file_opens_with_the_same_values(name):
 @pytest.mark.parametrize("name", RESULTS)
 def test_saving_again_loses_nothing(name, tmp_path):
     copy = tmp_path / Path(name).name
-    je.load(FOLDER / name).save(copy)
+    je.load(FOLDER / name).save(copy, **({"rows": True} if name.endswith(".nc") else {}))
     assert_holds(contents(je.load(copy)), CONTENTS[name], rel=PRECISION.get(name, 1e-8))
     if name.endswith(".json"):
         written, released = (json.loads(path.read_bytes()) for path in (copy, FOLDER / name))

@@ -62,7 +62,7 @@ class Layout:
         return change
 
     def index(self, covariate: int | str | None) -> int:
-        """The position of a functional covariate, given by position or name; None if it is alone."""
+        """The position of a functional covariate, from that or its name. None suits a lone one."""
         names = self.covariate_names
         if covariate is None and len(names) > 1:
             raise JelicitError(

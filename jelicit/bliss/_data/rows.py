@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from jelicit._core.arrays import Floats, as_floats
 from jelicit._core.errors import JelicitError
+from jelicit._core.row_labels import aligned
 from jelicit._numerics.grids import check_grid, grid_tolerance, same_grid
-from jelicit.bliss._data.labels import aligned
 from jelicit.bliss._data.layout import Layout
 from jelicit.bliss.limits import check_size
 
@@ -179,11 +179,6 @@ def _matrix(values: Any, name: str, row: bool | None = None) -> Any:
     if np.isnan(values.shape).any():
         raise JelicitError(f"{name} has unknown length; call its `compute_chunk_sizes()` first.")
     return values
-
-
-def first_curves(x: Curves) -> Any:
-    """The curves of the first functional covariate, whose row labels the other parts follow."""
-    return next(iter(_by_covariate(x, ndim=2).values()))
 
 
 def _by_covariate(values: Any, ndim: int) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class Sums:
         return self._buffer[:rows, :-1]
 
     def add(self, rows: int) -> Floats | None:
-        """Add the rows written, and return each column's sum of squares; unless one is not finite."""
+        """Add the rows written, and return their sums of squares; or None, if not all finite."""
         if self._on_gpu:
             # Zeros fill a short block to one of a few lengths, so that few programs are compiled.
             block = self._buffer[: 1 << (rows - 1).bit_length()]

@@ -27,8 +27,6 @@ class Design(eqx.Module):
     least_squares: Float[Array, " edge"]  # that an interval ending in each cell needs to vary
     response_squares: Float[Array, ""]
     n_observed: Float[Array, ""]
-    tau_freedom: Float[Array, ""]
-    tau_log_peak: Float[Array, ""]  # the log density at zero
     noise_shape: Float[Array, ""]
     noise_rate: Float[Array, ""]
     usable: Bool[Array, " slot"]
@@ -36,6 +34,8 @@ class Design(eqx.Module):
     least_half_length: Float[Array, " slot"]
     length_rate: Float[Array, " slot"]
     count_log_prior: Float[Array, " slot+1"]
+    tau_freedom: Float[Array, " slot+1"]
+    tau_log_peak: Float[Array, " slot+1"]  # the log density at zero
     prior: str = eqx.field(static=True)
 
 
@@ -82,7 +82,7 @@ def build_design(
         "noise_shape": shape + max(likelihood.weight - n_fixed, 0.0) / 2,
         "noise_rate": rate * inverse[-1] ** 2 + noise_floor(observed.weight),
     }
-    arrays = jax.tree.map(np.float64, scalars | prior.of_tau()) | prior.of_slots(layout)
+    arrays = jax.tree.map(np.float64, scalars) | prior.of_slots(layout)
     padding = 0, len(arrays["usable"]) - len(sizes)
     arrays["first_cell"] = np.pad(sizes.cumsum() - sizes, padding).astype(np.uint32)
     arrays["last_cell"] = np.pad(sizes - 1, padding).astype(np.uint32)

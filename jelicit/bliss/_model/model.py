@@ -18,7 +18,8 @@ def bliss_model(design: Design, active: Bool[Array, " slot"] | None = None) -> N
 
     Its sites are ``centre`` and ``extent``, one value a slot, and ``tau``, the scale of the
     heights under the adaptive prior. Slot k covers ``centre ± (least half-length + extent)`` of
-    the unit domain, on which the grid points are evenly spaced. The factor ``evidence`` is the collapsed, weighted likelihood.
+    the unit domain, on which the grid points are evenly spaced.
+    The factor ``evidence`` is the collapsed, weighted likelihood.
 
     Parameters
     ----------
@@ -32,7 +33,7 @@ def bliss_model(design: Design, active: Bool[Array, " slot"] | None = None) -> N
     with numpyro.plate("slot", len(active)):
         centre = jnp.asarray(numpyro.sample("centre", _centre_prior()))
         extent = jnp.asarray(numpyro.sample("extent", _extent_prior(design)))
-    tau = jnp.asarray(numpyro.sample("tau", _TauPrior(design.tau_freedom, design.tau_log_peak)))
+    tau = jnp.asarray(numpyro.sample("tau", _tau_prior(design, active.sum())))
     gram = build_gram(design, to_ends(design, centre, extent))
     numpyro.factor("evidence", log_evidence(design, gram, active, tau))
 
@@ -62,8 +63,17 @@ def interval_log_prior(
 def log_prior(design: Design, ends: Array, active: Array, log_tau: Array) -> Float[Array, ""]:
     """The prior density of the active intervals' ends, of which slots are active, and of log τ."""
     intervals = jnp.where(active, interval_log_prior(design, *ends.T), 0.0).sum()
-    tau = _TauPrior(design.tau_freedom, design.tau_log_peak).log_prob(jnp.exp(log_tau)) + log_tau
-    return intervals + design.count_log_prior[active.sum()] + tau
+    return intervals + count_and_tau_log_prior(design, active.sum(), log_tau)
+
+
+def count_and_tau_log_prior(design: Design, count: Array, log_tau: Array) -> Array:
+    """The prior density of log τ and one choice of `count` active slots."""
+    tau = _tau_prior(design, count).log_prob(jnp.exp(log_tau)) + log_tau
+    return design.count_log_prior[count] + tau
+
+
+def _tau_prior(design: Design, count: Array) -> dist.Distribution:
+    return _HalfT(design.tau_freedom[count], design.tau_log_peak[count])
 
 
 def _centre_prior() -> dist.Distribution:
@@ -74,7 +84,7 @@ def _extent_prior(design: Design, slot: Array | slice = slice(None)) -> dist.Dis
     return dist.Exponential(design.length_rate[slot], validate_args=False)
 
 
-class _TauPrior(dist.Distribution):
+class _HalfT(dist.Distribution):
     """Half of a Student t. NumPyro's would compute its normaliser again in every move."""
 
     support = dist.constraints.positive  # pyright: ignore

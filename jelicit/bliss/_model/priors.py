@@ -34,15 +34,6 @@ class InitialPrior:
     sigma: Range | None
     rows: float
 
-    def of_tau(self) -> dict[str, float]:
-        """τ is half-Cauchy from 40 rows on, and has a lighter tail below that.
-
-        Among many places for a few intervals, some fit a few rows almost exactly by chance.
-        """
-        freedom = min(max(11 - self.rows / 4, 1.0), 5.0)
-        log_peak = math.log(2 / math.sqrt(freedom)) - float(betaln(0.5, freedom / 2))
-        return {"tau_freedom": freedom, "tau_log_peak": log_peak}
-
     def noise(self) -> tuple[float, float]:
         """The shape and rate of σ²'s inverse gamma, before `noise_floor`."""
         if self.sigma is None:
@@ -57,7 +48,7 @@ class InitialPrior:
         return shape, high**2 * float(gammaincinv(shape, 0.05))
 
     def of_slots(self, layout: Layout) -> dict[str, np.ndarray]:
-        """The arrays of a design that have a value for each slot."""
+        """The arrays of a design that have a value for each slot, or each number of intervals."""
         total = sum(self.slots)
         size = (
             _SLOT_BLOCK * math.ceil(total / _SLOT_BLOCK) if total > _FEWEST_SLOTS else _FEWEST_SLOTS
@@ -70,7 +61,10 @@ class InitialPrior:
         else:
             arrangements = np.array([math.comb(total, count) for count in counts], dtype=float)
             log_prior = np.log(count_chances(total) / arrangements)
+        freedom = tau_freedom(np.arange(size + 1), self.rows)
         return {
+            "tau_freedom": freedom,
+            "tau_log_peak": np.log(2 / np.sqrt(freedom)) - betaln(0.5, freedom / 2),
             "usable": np.arange(size) < total,
             "covariate": covariate.astype(np.uint32),
             "least_half_length": halves[covariate, 0],
@@ -89,8 +83,8 @@ class InitialPrior:
         spacing = float(np.median(np.diff(grid)))
         if stated[1] <= spacing or stated[0] >= grid[-1] - grid[0]:
             raise JelicitError(
-                f"length_range is {stated}, and the grid of {layout.covariate_names[covariate]} has "
-                f"steps of {spacing:.6g} over {grid[-1] - grid[0]:.6g}; give lengths in its units."
+                f"length_range is {stated}, and the grid of {layout.covariate_names[covariate]} "
+                f"has steps of {spacing:.6g} over {grid[-1] - grid[0]:.6g}; use its units."
             )
         low, high = (length / spacing * step / 2 for length in stated)
         least = max(low + (high - low) * math.log(0.95) / math.log(19), step / 2)
@@ -101,6 +95,14 @@ def count_chances(slots: int) -> np.ndarray:
     """The prior probability of each number of intervals, where that is not fixed."""
     chances = COUNT_DECAY ** np.arange(slots + 1)
     return chances / chances.sum()
+
+
+def tau_freedom(counts: np.ndarray, rows: float) -> np.ndarray:
+    """Of τ's half t: 1, but more for several intervals on under 40 rows.
+
+    Among all the places for several intervals, some fit a few rows almost exactly by chance.
+    """
+    return 1 + np.maximum(counts - 1, 0) * np.clip((40 - rows) / 8, 0.0, 2.0)
 
 
 def noise_floor(n_observed: float) -> float:

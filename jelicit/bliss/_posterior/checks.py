@@ -1,4 +1,4 @@
-"""What a user should be told of the data: outliers, far curves, and columns that add nothing."""
+"""What a user should be told of the data: outliers, far observed curves, and idle columns."""
 
 from collections.abc import Sequence
 
@@ -6,41 +6,15 @@ import numpy as np
 from scipy.special import stdtrit
 
 from jelicit._core.arrays import Floats
-from jelicit._core.text import listed
+from jelicit._core.text import listed, some_of
 from jelicit.bliss._data.statistics import Statistics
 from jelicit.bliss._model.scaling import Scaling, unexplained_shares
 from jelicit.bliss._posterior.coefficient import grid_ranges
 from jelicit.bliss._posterior.draws import Draws
 
-FAR = 5.0  # times as far from the mean curve as the observed ones are, in root mean square
-_SCALAR_SLACK = 4.0  # a rare 0/1 covariate is many standard deviations from its mean
+_FAR_OBSERVED = 10
 _FALSE_ALARMS, _MOST_OUTLIERS, _LEAST_HARM = 0.01, 10, 1.05
 _NEARLY_ALIASED, _MOST_NAMED = 1e-3, 5
-
-
-class FarCurveWarning(UserWarning):
-    """A prediction is for a curve far from those that were fitted."""
-
-
-def distances(draws: Draws, rows: Floats) -> Floats:
-    """How far each row is from the observed ones, which are typically at 1."""
-    layout, variance, centred = draws.steps.layout, draws.deviation[:-1] ** 2, draws.centred(rows)
-    ratios = [
-        np.vecdot(centred[:, span], centred[:, span]) / variance[span].sum()
-        for span in layout.columns
-    ]
-    varying = layout.n_points + np.flatnonzero(variance[layout.n_points :] > 0)
-    ratios.extend(centred[:, varying].T ** 2 / variance[varying, None] / _SCALAR_SLACK**2)
-    return np.sqrt(np.max(ratios, axis=0))
-
-
-def far_words(names: Sequence[object], farthest: float) -> str:
-    """The warning about new curves that lie beyond `FAR`."""
-    subject = f"Curve {names[0]} is" if len(names) == 1 else f"Curves {_some(names)} are up to"
-    return (
-        f"{subject} {farthest:,.0f} times as far from the mean as the fitted curves are, so the "
-        "prediction is an extrapolation; check the units and the scalar covariates."
-    )
 
 
 def find_outliers(draws: Draws, statistics: Statistics) -> tuple[tuple[int, ...], list[str]]:
@@ -82,9 +56,9 @@ def notes_on_columns(statistics: Statistics, scaling: Scaling) -> list[str]:
     scalars, varies = slice(layout.n_points, -1), scaling.deviation > 1e-14 * np.abs(scaling.centre)
     dropped = varies & (scaling.inverse_scale == 0)
     shares = unexplained_shares(statistics.moments.among(scalars), varies[scalars])
-    for name, share, index in zip(
-        layout.scalar_names, shares, range(layout.n_points, layout.width)
-    ):  # noqa: B905
+    for index, (name, share) in enumerate(
+        zip(layout.scalar_names, shares, strict=True), scalars.start
+    ):
         if dropped[index]:
             notes.append(
                 f"The scalars before {name} determine it, so it is left out: its coefficient is 0."
@@ -96,9 +70,10 @@ def notes_on_columns(statistics: Statistics, scaling: Scaling) -> list[str]:
             )
     for name, grid, span in zip(layout.covariate_names, layout.grids, layout.columns, strict=True):
         if ranges := grid_ranges(grid, dropped[span]):
-            places = _some([f"{low:.6g} to {high:.6g}" for low, high in ranges])
+            places = some_of([f"{low:.6g} to {high:.6g}" for low, high in ranges])
             notes.append(
-                f"β of {name} is taken as 0 from {places}, where the curves vary a trillionth as much as elsewhere."
+                f"β of {name} is taken as 0 from {places}, where the curves vary a "
+                "trillionth as much as elsewhere."
             )
     return notes + _far_observed(statistics)
 
@@ -112,11 +87,11 @@ def _far_observed(statistics: Statistics) -> list[str]:
     ):
         curves = statistics.rows[:, span]
         sizes = np.linalg.norm(curves - np.median(curves, axis=0), axis=1)
-        far = np.flatnonzero(sizes > 2 * FAR * (np.quantile(sizes, 0.8) or np.inf))
+        far = np.flatnonzero(sizes > _FAR_OBSERVED * (np.quantile(sizes, 0.8) or np.inf))
         if len(far):
             notes.append(
-                f"The curve of {name} in {_rows(far)} is over {2 * FAR:.0f} times as far from the "
-                "median as most are, so it steers the fit; check its units."
+                f"The curve of {name} in {_rows(far)} is over {_FAR_OBSERVED} times as far from "
+                "the median as most are, so it steers the fit; check its units."
             )
     return notes
 
@@ -132,10 +107,5 @@ def _outlier_words(positions: Sequence[int], sizes: Floats, harm: float) -> str:
 
 
 def _rows(positions: Sequence[int] | np.ndarray) -> str:
-    numbers = _some([position + 1 for position in positions])
+    numbers = some_of([position + 1 for position in positions])
     return f"{'row' if len(positions) == 1 else 'rows'} {numbers} (counting from 1)"
-
-
-def _some(names: Sequence[object]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(map(str, names[:_MOST_NAMED])) + more

@@ -74,7 +74,7 @@ class Sampled:
 
     @property
     def effect_probability(self) -> float:
-        """P(β is not zero everywhere). It is 1 by assumption if the number of intervals is fixed."""
+        """P(β is not zero everywhere). With a fixed number of intervals it is 1 by assumption."""
         return float(self.draws.steps.active.any(axis=-1).mean())
 
     @property

@@ -11,7 +11,7 @@ from jelicit._numerics.grids import cell_edges
 from jelicit.bliss._posterior.coefficient import Coefficient, tails
 from jelicit.bliss._posterior.sampled import Sampled
 
-MIN_PROBABILITY = 0.75
+MIN_PROBABILITY = 0.75  # at 0.5, one fit in twelve to pure noise on few rows would have a window
 _LOWEST_PEAK = 0.1
 
 

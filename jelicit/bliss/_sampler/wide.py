@@ -20,7 +20,7 @@ from jelicit.bliss._model.factored import (
     with_interval,
     without,
 )
-from jelicit.bliss._model.model import interval_log_prior
+from jelicit.bliss._model.model import count_and_tau_log_prior, interval_log_prior
 from jelicit.bliss._sampler.moves import Intervals, choose, neighbours, ordered, slot_indices
 from jelicit.bliss._sampler.plans import Plan
 
@@ -96,7 +96,7 @@ def relocate(
     low, high = jnp.minimum(ends[0, :, None], ends[1]), jnp.maximum(ends[0, :, None], ends[1])
     log_weights = interval_log_prior(design, low, high, slot) - of_ends[0, :, None] - of_ends[1]
     others = (old.intervals.active & (slot_indices(design) != slot)).sum()
-    log_counts = design.count_log_prior[others + np.arange(2)]
+    log_counts = count_and_tau_log_prior(design, others + np.arange(2), old.intervals.log_tau)
     candidates = _Candidates(ends, own, log_weights, log_counts[0] - log_counts[1])
     return _redraw(plan, design, old, power, slot, candidates, u[4, 3])
 
@@ -134,7 +134,7 @@ def add_or_remove_pair(
 
     On smooth curves such a pair is a cheap second difference, where either alone would be refused.
     """
-    count, (ends, active, _) = u.shape[1], old.intervals
+    count, (ends, active, log_tau) = u.shape[1], old.intervals
     index = slot_indices(design)
     partners = (design.covariate[:, None] == design.covariate) & (index[:, None] != index)
     partners &= design.usable[:, None] & design.usable
@@ -168,7 +168,7 @@ def add_or_remove_pair(
         vacancies = (partners & ~others[:, None] & ~others).sum()
         fit = without(without(old.fit, slots[0]), slots[1])
         evidence = evidence_of_pairs(design, fit, design.covariate[first], pairs)
-        log_counts = design.count_log_prior[others.sum() + np.array([0, 2])]
+        log_counts = count_and_tau_log_prior(design, others.sum() + np.array([0, 2]), log_tau)
         log_odds = (
             power * (evidence - factored_evidence(design, fit)) + log_counts[1] - log_counts[0]
         )

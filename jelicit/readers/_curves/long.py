@@ -71,7 +71,9 @@ def long_source(columns: Columns, time_and_value: list[int]) -> CurveSource:
         ids=None if columns.id is None else [name for _, name in keys],
         experts=None if columns.expert is None else [expert for expert, _ in keys],
     )
-    return columns.source(grid, lambda: iter([block]), len(keys))
+    source = columns.source(grid, lambda: iter([block]), len(keys))
+    source.grid_name, source.curve_name = (table.header[column] for column in time_and_value)
+    return source
 
 
 def _gather(columns: Columns) -> tuple[list[tuple[str, str]], np.ndarray, np.ndarray, Floats]:

@@ -74,6 +74,8 @@ class CurveSource:
     scalar_names: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     size: int | None = None  # the number of curves, where it is known without reading them
+    grid_name: str | None = None
+    curve_name: str | None = None
 
 
 def check_size(curves: int, points: int, origin: Origin, remedy: str) -> None:

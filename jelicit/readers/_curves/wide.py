@@ -38,7 +38,19 @@ def wide_source(columns: Columns, points: Sequence[Point]) -> CurveSource:
     _refuse_strays(columns, grid[order])
     columns.curve = [columns.curve[index] for index in order]
     columns.finish()
-    return columns.source(grid[order], columns.blocks)
+    source = columns.source(grid[order], columns.blocks)
+    if points and request.grid is None:
+        source.grid_name, source.curve_name = _names(points)
+    return source
+
+
+def _names(points: Sequence[Point]) -> tuple[str | None, str | None]:
+    """What headers such as `day_1`, `900 nm` or `cca_1` call the grid and the curve."""
+    marks = " _.:=()[]"
+    word, unit = points[0].prefix.strip(marks), max(point.unit.strip(marks) for point in points)
+    if key(word) in GRID_NAMES:
+        return f"{word} ({unit})" if unit else word, None
+    return unit or None, word if len(word) > 1 else None  # R heads a bare number with X
 
 
 def _transposed(columns: Columns) -> JelicitError:

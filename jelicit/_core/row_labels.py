@@ -1,7 +1,7 @@
 """Rows of pandas objects, matched by their labels."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jelicit._core.errors import JelicitError
@@ -21,6 +21,15 @@ def aligned(parts: Sequence[Any], owner: str = "") -> list[Any]:
             part = _in_order(part, first, owner)
         found.append(part)
     return found
+
+
+def in_order_of(curves: Any, values: Any, owner: str = "") -> Any:
+    """`values`, matched to the rows of some curves, or of a list or dict of them."""
+    several = isinstance(curves, Mapping | list | tuple) and len(curves)
+    parts = (
+        list(curves.values() if isinstance(curves, Mapping) else curves) if several else [curves]
+    )
+    return aligned([*parts, values], owner)[-1]
 
 
 def _in_order(part: Any, labels: Any, owner: str) -> Any:
