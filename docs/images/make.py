@@ -63,6 +63,13 @@ def draw_bliss() -> None:
     for plot, ax in zip([*drawn, plots.trace, plots.ranks], axes, strict=True):
         plot(found, ax)
     save(figure, "regression")
+    figure = Figure(figsize=(8, 6), layout="constrained")
+    top, bottom = figure.subfigures(2)
+    smooth = simulate(n=25, p=81, curves="smooth", signal_to_noise=50, seed=1)
+    post = je.fit_bliss(*smooth[:3])
+    plots.windows(post, top)
+    plots.residuals(post, bottom)
+    save(figure, "windows")
 
 
 def draw_study() -> None:

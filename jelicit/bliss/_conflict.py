@@ -19,19 +19,23 @@ def conflict(
     Few rows may find no window, and then cannot contradict an expert. But the expert's window can
     still fail to show in them. So each side's fit is tried on the other's rows.
     """
-    tails = []
+    slopes, tails = [], []
     if member.certainty.any():
         weights = member.certainty * member.certainty.sum() / (member.certainty**2).sum()
         answers = Moments.of_rows(member.rows, weights)
-        tails += [_slope_tail(of_data, answers)]
-        tails += [_slope_tail(of_expert, observed)] * (answers.weight >= _FEWEST_ROWS)
-        tails += [_level_tail(of_data, answers)] * (level == "shared")
-    if len(member.beliefs):
-        errors = member.beliefs[:, -1] - of_data.change(member.beliefs)
-        tails += ndtr(errors).mean(axis=(0, 1)).tolist()
-    tails = np.array(tails)[np.isfinite(tails)]
-    # The tests are joined by Šidák's rule.
-    return float(np.abs(2 * tails - 1).max() ** len(tails)) if len(tails) else np.nan
+        slopes.append(_slope_tail(of_data, answers))
+        if answers.weight >= _FEWEST_ROWS:
+            slopes.append(_slope_tail(of_expert, observed))
+        if level == "shared":
+            tails.append(_level_tail(of_data, answers))
+    errors = member.beliefs[:, -1] - of_data.change(member.beliefs)
+    tails += ndtr(errors).mean(axis=(0, 1)).tolist()
+    # Only a low slope counts: where one side's effect is too small, the other's is too large. Fits
+    # are shrunk towards zero, which about halves each test's false alarms, so the two count as one.
+    lowest = np.fmin.reduce(slopes, initial=np.nan)
+    each = np.append(1 - lowest, np.abs(2 * np.array(tails) - 1))
+    each = each[np.isfinite(each)]
+    return float(each.max() ** len(each)) if len(each) else np.nan  # by Šidák's rule
 
 
 def _slope_tail(fit: Draws, rows: Moments) -> float:

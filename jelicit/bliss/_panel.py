@@ -29,6 +29,9 @@ from jelicit.bliss.experts import (
 # The prior standard deviation of an expert's offset, in units of σ. With much less, an expert who
 # is far off the level would still bend β.
 OFFSET_SCALE = 5.0
+# With no observed rows to keep σ from zero, answers by an exact rule would be interpolated. So each
+# is taken as rough by at least this share of their spread.
+_ROUGHNESS = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +124,11 @@ def joined(
         speaking = [one for one in members if one.weights.any()]
         means = [np.average(one.rows, axis=0, weights=one.weights) for one in speaking]
         for one, mean in zip(speaking, means, strict=True):
-            contrasts.append(((one.rows - mean) * one.weights[:, None] ** 0.5)[one.weights > 0])
+            centred = ((one.rows - mean) * one.weights[:, None] ** 0.5)[one.weights > 0]
+            contrasts.append(centred)
+            if not observed.weight:
+                contrasts.append(np.zeros((1, len(mean))))
+                contrasts[-1][0, -1] = _ROUGHNESS * np.linalg.norm(centred[:, -1])
         rows = [np.reshape(means, (-1, len(observed.mean)))]
         weights = [[one.weights.sum() * (1 - _offset_share(one)) for one in speaking]]
     moments = observed + Moments.of_rows(np.vstack(rows), np.concatenate(weights))

@@ -55,6 +55,10 @@ class Model(Flags):
 class ExpertFlags:
     experts: Path | None = None
     """A file of pseudo-data: curves and responses, with columns expert and certainty."""
+    belief: Annotated[
+        list[tuple[float, float, float, float, float]] | None, Parameter(negative=())
+    ] = None
+    """START STOP and three quartiles of the effect of a curve that is higher by 1 in between."""
     dependence: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     """A file of the experts' dependence, or one number from 0 to 1 for every pair."""
     expert: str | None = None
@@ -101,6 +105,9 @@ def bliss(
         tell_all(stream.notes)
         batches = stream.batches()
         first = next(batches)  # most faults show here, before JAX has to load
+        for number, (start, stop, *quartiles) in enumerate(panel.belief or (), start=1):
+            belief = je.WindowBelief(start, stop, quartiles, f"Belief {number}")
+            experts["experts"] = [*experts.get("experts", ()), belief]
         # A report shows what the experts changed, which takes a fit of each stage.
         result = (je.compare_experts if report and experts else je.fit_bliss)(
             chain([first], batches),
@@ -154,7 +161,7 @@ def _read_panel(
     panel: ExpertFlags, stream: "readers.CurveStream", options: CurveFlags
 ) -> dict[str, Any]:
     if panel.experts is None:
-        if panel != ExpertFlags():
+        if panel != ExpertFlags(belief=panel.belief):
             raise JelicitError("The options about experts need their pseudo-data; give --experts.")
         return {}
     text: dict[str, Any] = {"encoding": options.encoding, "decimal": options.decimal}

@@ -72,13 +72,24 @@ def test_an_effect_is_the_integral_of_each_draw(post):
         post.effect(152, 181)
 
 
-def test_an_effect_of_unknown_place_is_not_denied(shared):
+def test_an_effect_of_unsure_place_is_not_denied(shared):
     table = pd.read_csv(shared / "data/curves/dti.csv").query("visit == 1")
     table = table.filter(regex="^pasat|^cca").dropna()
     post = je.fit_bliss(table.iloc[:, 1:], table["pasat"], np.arange(1, 94))
     assert post.effect_probability == pytest.approx(0.97, abs=0.025)
     assert post.summary().startswith("P(any effect) = 0.9")
-    assert "The likeliest, at 0." in post.summary()
+    (window,) = post.windows().itertuples()
+    assert (post.support(), window.sign) == ([], "positive")
+    assert 30 < window.start < window.stop < 65
+
+
+def test_the_likeliest_window_is_named_when_none_is_likely(post):
+    first = np.random.default_rng(0).random(post.sigma_draws.shape) < 0.6
+    split = with_steps(post, [(0.2, 0.3, first), (0.7, 0.8, ~first)])
+    assert split.windows().empty
+    assert (
+        f"likeliest, at {first.mean():.2f}, is positive for t from 0.2 to 0.3." in split.summary()
+    )
 
 
 def test_noise_has_no_window(data):

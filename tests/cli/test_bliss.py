@@ -183,3 +183,10 @@ def test_wide_headers_name_the_axes(header, names, tmp_path):
     (tmp_path / "wide.csv").write_text(f"y,{header}\n1,2,3\n2,5,4\n")
     stream = readers.open_curves(tmp_path / "wide.csv")
     assert (stream.grid_name, stream.curve_name) == names
+
+
+def test_beliefs_are_given_on_the_command_line(run):
+    beliefs = ("--belief", 0.1, 0.3, 0.5, 0.6, 0.7, "--belief", 0.8, 0.95, -0.3, -0.2, -0.1)
+    found = run("bliss", "curves.csv", "--json", *beliefs).json["experts"]
+    assert [(one["name"], one["n_beliefs"]) for one in found] == [("Belief 1", 1), ("Belief 2", 1)]
+    run("bliss", "curves.csv", "--belief", 0.1, 0.3, 3, 2, 1).assert_refused("three increasing")

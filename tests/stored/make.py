@@ -36,6 +36,8 @@ def results():
     data = simulate(n=12, p=10, signal_to_noise=50)
     curves, z = {"near": data.x, "far": data.x[::-1]}, {"dose": np.arange(12.0)}
     short = {"n_intervals": 1, "chains": 2, "max_draws": 20}
+    experts = [*simulate_experts(data, 2, 2), je.WindowBelief(0.1, 0.3, [0.4, 0.6, 0.8])]
+    known = {"sigma_range": (0.01, 1), "length_range": (0.15, 0.4)}
     return {
         "judgements.json": judgements,
         "beta.json": je.fit_beta(PAPER[0], QUARTILES, weights=[1, 2, 1]),
@@ -60,7 +62,7 @@ def results():
         "tilted_pool.json": je.pool_dirichlets(panel.tilted(), [1, 0]),
         "statistics.nc": summarise(curves, data.y, data.grid, z=z),
         "statistics_of_many.nc": summarise(*simulate(n=2001, p=10)[:3]),
-        "bliss.nc": je.fit_bliss(*data[:3], experts=simulate_experts(data, 2, 2), **short),
+        "bliss.nc": je.fit_bliss(*data[:3], experts=experts, **short, **known),
         "bliss_covariates.nc": je.fit_bliss(curves, data.y, data.grid, z=z, **short),
     }
 

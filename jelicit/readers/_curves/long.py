@@ -1,6 +1,7 @@
 """Tables with a row for each point of each curve."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -72,8 +73,8 @@ def long_source(columns: Columns, time_and_value: list[int]) -> CurveSource:
         experts=None if columns.expert is None else [expert for expert, _ in keys],
     )
     source = columns.source(grid, lambda: iter([block]), len(keys))
-    source.grid_name, source.curve_name = (table.header[column] for column in time_and_value)
-    return source
+    grid_name, curve_name = (table.header[column] for column in time_and_value)
+    return replace(source, grid_name=grid_name, curve_name=curve_name)
 
 
 def _gather(columns: Columns) -> tuple[list[tuple[str, str]], np.ndarray, np.ndarray, Floats]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -39,9 +40,8 @@ def wide_source(columns: Columns, points: Sequence[Point]) -> CurveSource:
     columns.curve = [columns.curve[index] for index in order]
     columns.finish()
     source = columns.source(grid[order], columns.blocks)
-    if points and request.grid is None:
-        source.grid_name, source.curve_name = _names(points)
-    return source
+    grid_name, curve_name = _names(points) if request.grid is None else (None, None)
+    return replace(source, grid_name=grid_name, curve_name=curve_name)
 
 
 def _names(points: Sequence[Point]) -> tuple[str | None, str | None]:
