@@ -28,7 +28,7 @@ from jelicit.bliss.experts import (
 
 # The prior standard deviation of an expert's offset, in units of σ. With much less, an expert who
 # is far off the level would still bend β.
-OFFSET_SCALE = 5.0
+OFFSET_SCALE = 20.0
 # With no observed rows to keep σ from zero, answers by an exact rule would be interpolated. So each
 # is taken as rough by at least this share of their spread.
 _ROUGHNESS = 0.1

@@ -184,8 +184,10 @@ def row_weights(
     certainties: list[Floats], shares: Floats, n_observed: int, weighting: Weighting
 ) -> list[Floats]:
     """`expert_weights`, from checked certainties and `independent_shares`."""
-    sizes = [np.count_nonzero(c) if weighting == "capped" else len(c) for c in certainties]
-    factors = n_observed / np.maximum(np.multiply(sizes, np.count_nonzero(sizes)), 1)
+    sizes = np.array(
+        [np.count_nonzero(c) if weighting == "capped" else len(c) for c in certainties]
+    )
+    factors = n_observed / np.maximum(sizes * np.count_nonzero(sizes), 1)
     factors = np.clip(factors, *{"naive": (1, 1), "tuned": (0, None), "capped": (0, 1)}[weighting])
     return [c * factor for c, factor in zip(certainties, shares * factors, strict=True)]
 

@@ -84,7 +84,7 @@ def _windows(
 ) -> Block:
     several, drawing = len(post.coefficients) > 1, None
     if rows or post.rows is not None:
-        x = rows.get("x")
+        x: Any = rows.get("x")
         if several and rows:
             x = x[beta.name if isinstance(x, Mapping) else beta.index]
         options = names | {"x": x, "y": rows.get("y"), "covariate": beta.index}

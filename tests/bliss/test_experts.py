@@ -84,11 +84,16 @@ def test_much_data_overrule_a_confident_wrong_expert():
     assert error(tuned, data) > 0.5
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_good_expert_helps_few_data(seed):
-    data = simulate(n=20, p=40, seed=seed)
-    good = simulate_experts(data, 1, n_curves=20, certainty=1.0, seed=100 + seed)
-    assert error(je.fit_bliss(*data[:3], experts=good), data) < error(je.fit_bliss(*data[:3]), data)
+def test_a_good_expert_helps_few_data():
+    ratios = []
+    for seed in range(5):
+        data = simulate(n=20, p=40, seed=seed)
+        good = simulate_experts(data, 1, n_curves=20, certainty=1.0, seed=100 + seed)
+        helped, alone = je.fit_bliss(*data[:3], experts=good), je.fit_bliss(*data[:3])
+        ratios.append(error(helped, data) / error(alone, data))
+    # The answers are as noisy as the data, so now and then they do not help.
+    assert np.mean(ratios) < 0.85
+    assert max(ratios) < 1.1
 
 
 def test_comparison_finds_the_expert_in_conflict(data, experts, post):
@@ -137,7 +142,7 @@ def test_offsets_match_a_random_intercept_in_dense_algebra(data, float64):
     y = np.concatenate([data.y, *(one.y for one in panel)]) / data.y.std()
     weights = np.concatenate([np.ones(80), *(one.certainty for one in panel)])
     member = np.repeat([-1, 0, 1], [80, 10, 10])[:, None] == [0, 1]
-    precision = np.linalg.inv(np.diag(1 / weights) + 5**2 * member @ member.T)
+    precision = np.linalg.inv(np.diag(1 / weights) + 20**2 * member @ member.T)
     centred = y - precision.sum(axis=0) @ y / precision.sum()
     assert float(design.response_squares) == pytest.approx(centred @ precision @ centred)
     assert float(design.noise_shape) == pytest.approx(0.02 + (weights.sum() - 1) / 2)

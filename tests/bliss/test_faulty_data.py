@@ -118,7 +118,10 @@ def test_a_far_curve_is_warned_of(post, data):
 def test_a_far_observed_curve_is_named(data):
     x = data.x.copy()
     x[11] *= 100
-    assert "curve of x in row 12 " in je.fit_bliss(x, data.y, data.grid, max_draws=20).summary()
+    z = {"age": np.r_[np.arange(79.0), 1e9]}
+    summary = je.fit_bliss(x, data.y, data.grid, z=z, max_draws=20).summary()
+    assert "curve of x in row 12 " in summary
+    assert "scalar age in row 80 " in summary
 
 
 @pytest.mark.parametrize("n", [80, 30_000])

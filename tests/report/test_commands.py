@@ -57,10 +57,11 @@ def test_bliss_and_predict_report_what_they_print(run):
     )
     found = run("bliss", "curves.csv", *options, "--report", "fit.html").json
     read = Read(Path("fit.html"))
-    first, last = found["coefficients"]["x"]["support"][0]
-    assert f"from {first:g} to {last:g} (positive)" in read.parts[2]
+    window = found["windows"][0]
+    assert read.parts[2].startswith("P(any effect) > 0.99")
+    assert f"positive for t from {window['start']:.2g} to {window['stop']:.2g}" in read.parts[3]
     assert {"Conflict", "simulated 2", f"{found['sigma']['median']:.4g}"} <= set(read.parts)
-    assert read.images == 6
+    assert read.images == 8
     rows = run("predict", "fit.nc", "new_curves.csv", "--json", "--report", "new.html").json
     assert {f"{row['upper']:.6g}" for row in rows} <= set(Read(Path("new.html")).parts)
 

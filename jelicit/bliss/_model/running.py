@@ -107,7 +107,7 @@ class Running:
             return None
         cells = np.arange(self.size)
         number = np.searchsorted(self.bounds[1:-1], cells, side="right").astype(np.uint32)
-        count, first_span = np.uint32([len(self.bounds) - 1, len(self.widths) + 1])
+        count, first_span = np.uint32(len(self.bounds) - 1), np.uint32(len(self.widths) + 1)
         return Stretches(*on_device((number, np.isin(cells, self.bounds[:-1]), count, first_span)))
 
     def _accumulate(self, values: Floats) -> None:

@@ -12,7 +12,7 @@ from jelicit.bliss._model.scaling import Scaling, unexplained_shares
 from jelicit.bliss._posterior.coefficient import grid_ranges
 from jelicit.bliss._posterior.draws import Draws
 
-_FAR_OBSERVED = 10
+_FAR_CURVE, _FAR_SCALAR = 10, 100
 _FALSE_ALARMS, _MOST_OUTLIERS, _LEAST_HARM = 0.01, 10, 1.05
 _NEARLY_ALIASED, _MOST_NAMED = 1e-3, 5
 
@@ -51,7 +51,7 @@ def find_outliers(draws: Draws, statistics: Statistics) -> tuple[tuple[int, ...]
 
 
 def notes_on_columns(statistics: Statistics, scaling: Scaling) -> list[str]:
-    """Scalars that the others determine, curves too faint to use, and a far observed curve."""
+    """Scalars that the others determine, curves too faint to use, and far observed rows."""
     layout, notes = statistics.layout, []
     scalars, varies = slice(layout.n_points, -1), scaling.deviation > 1e-14 * np.abs(scaling.centre)
     dropped = varies & (scaling.inverse_scale == 0)
@@ -81,17 +81,22 @@ def notes_on_columns(statistics: Statistics, scaling: Scaling) -> list[str]:
 def _far_observed(statistics: Statistics) -> list[str]:
     if statistics.rows is None or statistics.n < 8:
         return []
-    notes = []
-    for name, span in zip(
-        statistics.layout.covariate_names, statistics.layout.columns, strict=True
-    ):
-        curves = statistics.rows[:, span]
-        sizes = np.linalg.norm(curves - np.median(curves, axis=0), axis=1)
-        far = np.flatnonzero(sizes > _FAR_OBSERVED * (np.quantile(sizes, 0.8) or np.inf))
-        if len(far):
+    layout, notes = statistics.layout, []
+    parts = [
+        (f"curve of {name}", span, _FAR_CURVE)
+        for name, span in zip(layout.covariate_names, layout.columns, strict=True)
+    ]
+    parts += [
+        (f"scalar {name}", [column], _FAR_SCALAR)
+        for column, name in enumerate(layout.scalar_names, layout.n_points)
+    ]
+    for subject, columns, limit in parts:
+        values = statistics.rows[:, columns]
+        sizes = np.linalg.norm(values - np.median(values, axis=0), axis=1)
+        if len(far := np.flatnonzero(sizes > limit * (np.quantile(sizes, 0.8) or np.inf))):
             notes.append(
-                f"The curve of {name} in {_rows(far)} is over {_FAR_OBSERVED} times as far from "
-                "the median as most are, so it steers the fit; check its units."
+                f"The {subject} in {_rows(far)} is over {limit} times as far from the median as "
+                "most are, so it steers the fit; check its units."
             )
     return notes
 
