@@ -137,13 +137,14 @@ def windows(
     ax.add_collection(drawn)
     ax.autoscale_view()
     table, handles = post.windows(), {}
-    for one in table[table["covariate"] == beta.name].to_dict("records"):
+    for index, one in enumerate(table[table["covariate"] == beta.name].to_dict("records")):
         colour, verb = (SKY, "raises") if one["sign"] == "positive" else (VERMILION, "lowers")
         name = f"A higher curve\n{verb} the response"
         handles[verb] = ax.axvspan(
             one["start"], one["stop"], color=colour, alpha=0.25, lw=0, zorder=0, label=name
         )
-        limits, height = (one["start_lower"], one["stop_upper"]), 1.02 if verb == "raises" else 1.04
+        # Neighbours' limits often overlap.
+        limits, height = (one["start_lower"], one["stop_upper"]), 1.015 + 0.015 * (index % 3)
         ax.plot(
             limits, [height] * 2, color=colour, transform=ax.get_xaxis_transform(), clip_on=False
         )
