@@ -61,7 +61,9 @@ class InitialPrior:
         else:
             arrangements = np.array([math.comb(total, count) for count in counts], dtype=float)
             log_prior = np.log(count_chances(total) / arrangements)
-        freedom = tau_freedom(np.arange(size + 1), self.rows)
+        # The published prior has no τ to sample, so τ's density must not depend on the count.
+        rows = self.rows if self.heights == "adaptive" else math.inf
+        freedom = tau_freedom(np.arange(size + 1), rows)
         return {
             "tau_freedom": freedom,
             "tau_log_peak": np.log(2 / np.sqrt(freedom)) - betaln(0.5, freedom / 2),
