@@ -148,7 +148,8 @@ def test_many_intervals_match_importance_sampling(prior, path):
         supports.append(weights @ inside / len(u))
     options = {"prior": prior, "max_intervals": int(counts[-1]), "min_ess": 15_000}
     post = je.fit_bliss(x, y, grid, **options, **path)
-    assert post.n_intervals_probability == pytest.approx(np.divide(masses, sum(masses)), abs=0.015)
+    # The sampled chance of no interval has a standard error of 0.005.
+    assert post.n_intervals_probability == pytest.approx(np.divide(masses, sum(masses)), abs=0.02)
     assert post.support_probability == pytest.approx(sum(supports) / sum(masses), abs=0.025)
 
 
