@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from jelicit._core.text import some_of
+
 # Workbooks and data frames hold real numbers, which no decimal mark can touch.
 Cell = str | int | float
 
@@ -64,9 +66,7 @@ def quote(cell: Cell) -> str:
 
 def listing(names: Iterable[str], most: int = 6) -> str:
     """The first few names, for a message."""
-    names = list(names)
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(quote, names[:most])) + rest
+    return some_of([quote(name) for name in names], most)
 
 
 def is_blank(cell: Cell) -> bool:

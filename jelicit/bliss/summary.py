@@ -10,7 +10,7 @@ from jelicit._core.text import Digits, plain, shown, table_text
 from jelicit.bliss._model.priors import count_chances
 from jelicit.bliss._posterior.coefficient import Coefficient
 from jelicit.bliss._posterior.sampled import Sampled
-from jelicit.bliss._posterior.windows import MIN_PROBABILITY, Window, likely_windows
+from jelicit.bliss._posterior.windows import MIN_PROBABILITY, Window, candidates, likely_windows
 from jelicit.bliss.advice import convergence_line, disagreements
 
 WINDOW_CAPTION = "An effect is the change in the response when the curve is higher by 1 throughout."
@@ -59,7 +59,7 @@ def to_text(post: Sampled) -> str:
 
     for name, beta in post.coefficients.items():
         lines += ["", f"β of {name}. {count_line(beta, record.count_is_fixed)}"]
-        rows = window_rows(post, beta)
+        rows = window_rows(beta)
         lines += [table_text(rows), WINDOW_CAPTION] if rows else [window_line(post, beta)]
     lines += ["", table_text(parameter_rows(post))]
     if record.experts:
@@ -79,8 +79,8 @@ def effect_line(post: Sampled) -> str:
 
 def window_line(post: Sampled, beta: Coefficient, label: str = "t") -> str:
     """A covariate's windows in a sentence. `label` names the grid."""
-    candidates = [one for one in likely_windows(post, 0.0) if one.covariate == beta.name]
-    found = [one for one in candidates if one.probability >= MIN_PROBABILITY]
+    every = candidates(beta)
+    found = [one for one in every if one.probability >= MIN_PROBABILITY]
     subject = f"β of {beta.name}" if len(post.coefficients) > 1 else "β"
 
     def where(one: Window) -> str:
@@ -91,16 +91,16 @@ def window_line(post: Sampled, beta: Coefficient, label: str = "t") -> str:
     if found:
         return f"{subject} is probably {'; '.join(map(where, found))}."
     none = f"No window of {subject} has a probability of {MIN_PROBABILITY} or more"
-    if not candidates or (beta.count_draws > 0).mean() < _LIKELY_EFFECT:
+    if not every or (beta.count_draws > 0).mean() < _LIKELY_EFFECT:
         return f"{none}."
-    best = max(candidates, key=lambda one: one.probability)
+    best = max(every, key=lambda one: one.probability)
     return (
         f"{none}, so the data do not say where the effect lies. The likeliest, at "
         f"{chance(best.probability)}, is {where(best)}."
     )
 
 
-def window_rows(post: Sampled, beta: Coefficient) -> list[dict[str, Any]]:
+def window_rows(beta: Coefficient) -> list[dict[str, Any]]:
     """A row for each likely window of a covariate."""
 
     def limits(lower: float, upper: float) -> Digits:
@@ -117,8 +117,8 @@ def window_rows(post: Sampled, beta: Coefficient) -> list[dict[str, Any]]:
             "Effect": Digits(shown(one.effect, 3)),
             "Effect, 95%": Digits(f"{shown(one.effect_lower, 3)} to {shown(one.effect_upper, 3)}"),
         }
-        for one in likely_windows(post)
-        if one.covariate == beta.name
+        for one in candidates(beta)
+        if one.probability >= MIN_PROBABILITY
     ]
 
 

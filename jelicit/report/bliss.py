@@ -92,7 +92,7 @@ def _windows(
         caption = "The curves, with each window shaded. The line above one reaches its 95% limits."
         drawing = figure(plots.windows, post, caption=caption, **options)
     title = f"Windows of {beta.name}" if several else "Windows"
-    return section(title, drawing, table(window_rows(post, beta), WINDOW_CAPTION))
+    return section(title, drawing, table(window_rows(beta), WINDOW_CAPTION))
 
 
 def _coefficient(post: BlissPosterior, beta: Coefficient, label: str, several: bool) -> Block:
@@ -136,9 +136,10 @@ def _experts(
             "Without": name,
             "Change of β": found["change"],
             "P(any effect)": found["effect_probability"],
+            "Windows": found["windows"],
+            "σ": found["sigma"],
+            "Converged": "Yes" if found["converged"] else "No",
         }
-        | {"Windows": found["windows"], "σ": found["sigma"]}
-        | {"Converged": "Yes" if found["converged"] else "No"}
         for name, found in result.left_out.to_dict("index").items()
     ]
     return section(

@@ -79,9 +79,8 @@ class InitialPrior:
         grid, stated = layout.grids[covariate], self.lengths[covariate]
         step = 1 / (len(grid) - 1)
         if stated is None:
-            return step / 2, 5.0 * self.slots[
-                covariate
-            ] if self.count_is_fixed else _AUTO_LENGTH_RATE
+            rate = 5.0 * self.slots[covariate] if self.count_is_fixed else _AUTO_LENGTH_RATE
+            return step / 2, rate
         spacing = float(np.median(np.diff(grid)))
         if stated[1] <= spacing or stated[0] >= grid[-1] - grid[0]:
             raise JelicitError(

@@ -38,12 +38,12 @@ def likely_windows(
     """The windows of every functional covariate that are at least so probable."""
     if not 0 <= min_probability <= 1:
         raise JelicitError(f"min_probability is {min_probability}; give a number from 0 to 1.")
-    found = (window for beta in fit.coefficients.values() for window in _candidates(beta, level))
+    found = (window for beta in fit.coefficients.values() for window in candidates(beta, level))
     return [window for window in found if window.probability >= min_probability]
 
 
-def _candidates(beta: Coefficient, level: float) -> list[Window]:
-    """Every candidate, however unlikely, in the order of the grid."""
+def candidates(beta: Coefficient, level: float = 0.95) -> list[Window]:
+    """Every window of one covariate, however unlikely, in the order of the grid."""
     probabilities = [0.5, *tails(level)]
     ends, levels = beta.pieces.ends, beta.pieces.levels[:, 1:-1]
     low, high = ends[:, :-1], ends[:, 1:]
