@@ -38,8 +38,8 @@ class ExpertComparison:
     table
         A row an expert: their ``weight`` in observed curves and its ``share`` of the total; the
         ``offset`` of their level; their ``bias``, the mean of their errors in predictive standard
-        deviations of the fit without experts; and ``conflict``, a probability that is uniform if
-        expert and data agree. They are ``flagged`` if it is above 0.95.
+        deviations of the fit without experts; and ``conflict``, a probability that is roughly
+        uniform if expert and data agree. They are ``flagged`` if it is above 0.95.
     left_out
         A row an expert, for the posterior without them: the ``change`` of the mean of β, as in
         `ExpertSensitivity`; the ``effect_probability``; the number of ``windows``; and σ.
