@@ -69,7 +69,7 @@ def once(value: jax.Array) -> jax.Array:
     )
 
 
-def kept_apart(read: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
+def kept_apart[T](read: Callable[..., T]) -> Callable[..., T]:
     """Make a look-up in a large array a call of its own on a CPU.
 
     XLA declines to emit one kernel if two independent operations in a loop each touch 256 KB or

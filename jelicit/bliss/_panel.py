@@ -10,8 +10,8 @@ from jelicit._core.arrays import Floats
 from jelicit._core.errors import JelicitError
 from jelicit.bliss._data.layout import Layout
 from jelicit.bliss._data.moments import Moments
-from jelicit.bliss._data.statistics import Statistics
 from jelicit.bliss._model.design import Likelihood
+from jelicit.bliss._model.families import Family
 from jelicit.bliss._posterior.draws import Draws
 from jelicit.bliss._posterior.sampled import ExpertShare
 from jelicit.bliss.experts import (
@@ -32,6 +32,7 @@ OFFSET_SCALE = 20.0
 # With no observed rows to keep σ from zero, answers by an exact rule would be interpolated. So each
 # is taken as rough by at least this share of their spread.
 _ROUGHNESS = 0.1
+_NEARLY_SURE = 0.02  # what an answer of 0 is taken as, beside the mean answer
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,14 @@ class Member:
             self, weights=factor * self.weights, belief_weight=factor * self.belief_weight
         )
 
+    def linked(self, family: Family) -> "Member":
+        """With the answers on the scale of the linear predictor."""
+        if family.has_sigma or not len(self.rows):
+            return self
+        slack = _NEARLY_SURE * (self.rows[:, -1].mean() or 1.0)
+        answers = family.link(self.rows[:, -1], 1.0, slack)
+        return replace(self, rows=np.column_stack([self.rows[:, :-1], answers]))
+
     def at_face_value(self) -> "Member":
         """With their surest row as good as a measurement, and their beliefs as stated."""
         return replace(
@@ -69,7 +78,7 @@ class Panel:
 
     members: list[Member]
     dependence: Floats
-    n_observed: int
+    n_observed: float
     weighting: Weighting
 
     @classmethod
@@ -77,7 +86,7 @@ class Panel:
         cls,
         experts: Sequence[Expert] | Expert | None,
         layout: Layout,
-        n_observed: int,
+        n_observed: float,
         dependence: Any,
         weighting: Weighting,
     ) -> "Panel":
@@ -93,6 +102,19 @@ class Panel:
         members = [_member(name, own, layout) for name, own in said.items()]
         matrix = check_dependence(_by_name(dependence, list(said)), len(members))
         return cls(members, matrix, n_observed, weighting)._weighed()
+
+    def check_answers(self, family: Family) -> None:
+        """Experts give a chance for one trial, or a count for one unit of exposure."""
+        most, remedy = (
+            (1, "a chance from 0 to 1") if family.name == "binomial" else (np.inf, "a count from 0")
+        )
+        for one in () if family.has_sigma else self.members:
+            answers = one.rows[:, -1]
+            for row in np.flatnonzero((answers < 0) | (answers > most))[:1]:
+                raise JelicitError(
+                    f"Expert {one.name} answers {answers[row]:g} in row {row + 1}; for the "
+                    f"{family.name} family give {remedy}."
+                )
 
     def without(self, position: int) -> "Panel":
         """The panel as it would have been weighed with one member fewer."""
@@ -136,19 +158,19 @@ def joined(
 
 
 def share_of(
-    member: Member, statistics: Statistics, draws: Draws, level: ExpertLevel, sigma: float
+    member: Member, observed: Moments, draws: Draws, level: ExpertLevel, sigma: float
 ) -> ExpertShare:
     """What an expert brought to a fit. The last two arguments are those of `joined`."""
     counted, offset = member.certainty[member.certainty > 0], 0.0
     if level == "own" and member.weights.any():
         errors = member.rows[:, -1] - draws.mean_regression(member.rows)
         offset = float(_offset_share(member) * np.average(errors, weights=member.weights))
-    layout, weight = statistics.layout, float(member.weights.sum())
+    layout, weight = draws.steps.layout, float(member.weights.sum())
     widths = np.pad(layout.widths, (0, layout.width - layout.n_points))
     for belief in member.beliefs:
         # So many observed curves would tell the height of a step on that range as well.
         step = (belief != 0) * widths
-        variance = step @ statistics.moments.times(step) / statistics.n
+        variance = step @ observed.times(step) / observed.weight
         weight += float(member.belief_weight * (sigma * belief @ step) ** 2 / (variance or np.inf))
     mean = float(counted.mean()) if len(counted) else 0.0
     return ExpertShare(member.name, len(counted), mean, weight, len(member.beliefs), offset)

@@ -12,7 +12,8 @@ from jelicit._core.errors import JelicitError
 from jelicit._core.row_labels import in_order_of
 from jelicit._core.text import listed
 from jelicit.bliss._data.layout import Layout
-from jelicit.bliss._data.rows import Curves, Grids, Scalars, rows_like
+from jelicit.bliss._data.rows import Curves, Grids, rows_like
+from jelicit.bliss._data.scalars import Scalars
 
 Weighting = Literal["naive", "tuned", "capped"]
 ExpertLevel = Literal["own", "shared"]
@@ -181,7 +182,7 @@ def independent_shares(dependence: Floats, present: ArrayLike, weighting: Weight
 
 
 def row_weights(
-    certainties: list[Floats], shares: Floats, n_observed: int, weighting: Weighting
+    certainties: list[Floats], shares: Floats, n_observed: float, weighting: Weighting
 ) -> list[Floats]:
     """`expert_weights`, from checked certainties and `independent_shares`."""
     sizes = np.array(

@@ -11,9 +11,12 @@ from numpy.typing import ArrayLike
 from jelicit._core.errors import JelicitError
 from jelicit._runtime.devices import DeviceChoice
 from jelicit._runtime.edges import edge
-from jelicit.bliss._data.rows import Curves, Grids, Scalars
+from jelicit.bliss._data.rows import Curves, Grids
+from jelicit.bliss._data.scalars import Scalars
+from jelicit.bliss._data.source import Incomplete
 from jelicit.bliss._data.statistics import Statistics
 from jelicit.bliss._model.design import Design
+from jelicit.bliss._model.families import FamilyName
 from jelicit.bliss._model.priors import Range
 from jelicit.bliss._problem import MODEL_CORE, Problem
 from jelicit.bliss._sampler.drivers import finish_all
@@ -30,6 +33,15 @@ def fit_bliss(
     grid: Grids = None,
     *,
     z: Scalars = None,
+    family: FamilyName = "auto",
+    groups: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    trials: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
+    incomplete: Incomplete = "refuse",
+    snv: bool | Mapping[str, bool] = False,
+    derivative: int | Mapping[str, int] = 0,
+    derivative_points: int | Mapping[str, int] = 11,
     experts: Sequence[Expert] = (),
     dependence: ArrayLike | None = None,
     weighting: Weighting = "capped",
@@ -47,7 +59,7 @@ def fit_bliss(
     device: DeviceChoice = "auto",
     progress: bool = False,
 ) -> BlissPosterior:
-    """Fit y = μ + zᵀγ + Σ ∫ x(t) β(t) dt + ε, with each β a sparse step function.
+    """Explain y by μ + zᵀγ + Σ ∫ x(t) β(t) dt, with each β a sparse step function.
 
     Parameters
     ----------
@@ -58,9 +70,27 @@ def fit_bliss(
     y
         The n responses. If `x` and `y` or `z` are pandas objects, rows are matched by label.
     grid
-        The p increasing positions of the columns, in any units; or a list or dict of grids.
+        The p increasing positions of the columns, in any units; or a list or dict of grids. By
+        default, the numbers that head a DataFrame.
     z
-        Scalar covariates, as an (n, d) array or a DataFrame.
+        Scalar covariates, as an (n, d) array or a DataFrame. Text and categorical ones are factors.
+    family
+        ``"gaussian"``; ``"student"``, which outliers barely move; ``"binomial"``, for two classes
+        or successes in `trials`; or ``"poisson"``, for counts over an `exposure`, with any
+        overdispersion. ``"auto"`` is binomial if y has two values, else Gaussian.
+    groups
+        The subject or site of each row, for a random intercept. This and the next three may also
+        name a column of `z`.
+    weights
+        A row of weight 2 counts as two rows.
+    trials, exposure
+        For each row, or one number for all. Either settles an ``"auto"`` family.
+    incomplete
+        Where curves stop short: ``"drop"`` those rows, ``"cut"`` all curves to the range that they
+        share, or ``"complete"`` them from the whole ones. Each leaves out rows that lack a number.
+    snv, derivative, derivative_points
+        For spectra: the standard normal variate, then a Savitzky–Golay derivative of order 1 or 2
+        over so many points. Each may be a dict by covariate. New curves are treated alike.
     experts, dependence, weighting
         `PseudoData` and `WindowBelief`, and how they are weighed; see `expert_weights`. A
         DataFrame of dependences is matched to the experts by name.
@@ -154,4 +184,10 @@ def make_design(
     x: Curves | Statistics, y: ArrayLike | None = None, grid: Grids = None, **options: Any
 ) -> Design:
     """The argument of `bliss_model`, from the arguments of `fit_bliss`."""
-    return Problem.of(x, y, grid, **options).design()[0]
+    problem = Problem.of(x, y, grid, **options)
+    if problem.surrogate:
+        raise JelicitError(
+            "`bliss_model` is the Gaussian model with no groups; give family='gaussian' and no "
+            "groups, or use `fit_bliss`."
+        )
+    return problem.design()[0]

@@ -7,6 +7,9 @@ from jelicit._core.errors import JelicitError
 MAX_GRID_POINTS = 8192  # over all functional covariates
 MAX_SLOTS = 60
 MAX_DRAWS = 256_000  # in a study
+MAX_LEVELS = 200  # of a factor
+MAX_GROUPS = 10_000
+MAX_GROUPED_ROWS = 20_000  # unless the family is Gaussian, since each is then read in every move
 
 
 def check_size(sizes: Sequence[int]) -> None:

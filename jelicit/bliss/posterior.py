@@ -13,11 +13,15 @@ from jelicit._core.arrays import Floats
 from jelicit._core.errors import JelicitError
 from jelicit._core.forward import Forward
 from jelicit._core.storage import StrPath
+from jelicit.bliss._data.beside import Roles
 from jelicit.bliss._data.netcdf import POSTERIOR, STATISTICS, read_netcdf
-from jelicit.bliss._data.rows import Curves, Grids, Scalars, chunks_like
+from jelicit.bliss._data.rows import Curves, Grids
+from jelicit.bliss._data.scalars import Scalars
 from jelicit.bliss._data.statistics import Statistics, restore_statistics
+from jelicit.bliss._posterior import predictions
 from jelicit.bliss._posterior.coefficient import Band, Coefficient, MarginalDensity, tails
 from jelicit.bliss._posterior.files import restore_fit, save_fit
+from jelicit.bliss._posterior.predictions import Block
 from jelicit.bliss._posterior.sampled import Sampled
 from jelicit.bliss._posterior.windows import MIN_PROBABILITY, Window, likely_windows
 from jelicit.bliss.extrapolation import FarCurveWarning, distances, far_words
@@ -27,8 +31,6 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
     from arviz_stats.utils import ELPDData
-
-_ROWS_AT_ONCE = 256
 
 
 class BlissPosterior(Sampled):
@@ -91,8 +93,8 @@ class BlissPosterior(Sampled):
 
         ``probability`` is the chance that the window exists. Given that it does, ``start``,
         ``stop`` and ``effect`` are medians, with limits at `level` in the columns that end in
-        ``_lower`` and ``_upper``. The effect is ∫ β over the window: the change in the response
-        when the curve is higher by 1 throughout it.
+        ``_lower`` and ``_upper``. The effect is ∫ β over the window: the change in the linear
+        predictor when the curve is higher by 1 throughout it.
         """
         import pandas as pd
 
@@ -104,32 +106,38 @@ class BlissPosterior(Sampled):
         """Draws of ∫ β from `start` to `stop`, as a (chain, draw) array."""
         return Coefficient(self.draws.steps, self.layout.index(covariate)).effect(start, stop)
 
-    def predict(self, x: Curves, z: Scalars = None, grid: Grids = None) -> Floats:
+    def predict(self, x: Curves, z: Scalars = None, grid: Grids = None, **rows: Any) -> Floats:
         """The posterior mean response to new curves, which may lie on another `grid`.
 
-        This and the other predictions warn of curves that are far from those fitted.
+        For two classes it is the chance of the second. `rows` may give each curve's ``groups``,
+        ``trials`` or ``exposure``; by default the group is a new one, and the others are 1. This
+        and the other predictions warn of curves that are far from those fitted.
         """
-        return np.concatenate([[], *map(self.draws.mean_regression, self._new_rows(x, z, grid))])
+        blocks = self._new_rows(x, z, grid, rows)
+        return np.concatenate([[], *(predictions.means(self, block) for block in blocks)])
 
-    def predict_draws(self, x: Curves, z: Scalars = None, grid: Grids = None) -> Floats:
+    def predict_draws(
+        self, x: Curves, z: Scalars = None, grid: Grids = None, **rows: Any
+    ) -> Floats:
         """Draws of the mean response to new curves, as a (chain, draw, curve) array."""
-        return self.draws.regression(np.vstack(list(self._new_rows(x, z, grid))))
+        each = [predictions.mean_draws(self, block) for block in self._new_rows(x, z, grid, rows)]
+        return np.dstack([np.empty((*self.sigma_draws.shape, 0)), *each])
 
     def distance(self, x: Curves, z: Scalars = None, grid: Grids = None) -> Floats:
         """How far each new curve is from the mean. Those fitted are about 1 away; over 5 is far."""
-        chunks = chunks_like(self.layout, x, None, grid, z)
-        return np.concatenate([[], *(distances(self.draws, rows) for rows, _ in chunks)])
+        blocks = predictions.blocks_of(self, x, None, z, grid, {})
+        return np.concatenate([[], *(distances(self.draws, block.rows) for block in blocks)])
 
-    def _new_rows(self, x: Curves, z: Scalars, grid: Grids) -> Iterator[Floats]:
+    def _new_rows(self, x: Curves, z: Scalars, grid: Grids, roles: Roles) -> Iterator[Block]:
         found = [np.empty(0)]
-        for rows, _ in chunks_like(self.layout, x, None, grid, z):
-            found.append(distances(self.draws, rows))
-            yield rows
+        for block in predictions.blocks_of(self, x, None, z, grid, roles):
+            found.append(distances(self.draws, block.rows))
+            yield block
         if words := far_words(np.concatenate(found)):
             warnings.warn(words, FarCurveWarning, stacklevel=3)
 
     def predict_intervals(
-        self, x: Curves, z: Scalars = None, grid: Grids = None, level: float = 0.95
+        self, x: Curves, z: Scalars = None, grid: Grids = None, level: float = 0.95, **rows: Any
     ) -> pd.DataFrame:
         """`predict` with central intervals, a row a curve.
 
@@ -138,33 +146,28 @@ class BlissPosterior(Sampled):
         """
         import pandas as pd
 
-        probabilities = tails(level)
-        noise = self.sigma_draws.ravel()
-        noise = noise * np.random.default_rng([self.record.seed, 1]).standard_normal(len(noise))
-        parts: list[Floats] = [np.empty((0, 5))]
-        for chunk in self._new_rows(x, z, grid):
-            for rows in np.split(chunk, range(_ROWS_AT_ONCE, len(chunk), _ROWS_AT_ONCE)):
-                means = np.ascontiguousarray(self.draws.regression(rows).reshape(len(noise), -1).T)
-                # Noise of both signs halves the Monte Carlo error of the limits.
-                observations = np.hstack([means + noise, means - noise])
-                limits = [_row_quantiles(part, probabilities) for part in (means, observations)]
-                parts.append(np.column_stack([self.draws.mean_regression(rows), *limits]))
-        columns = ["mean", "mean_lower", "mean_upper", "lower", "upper"]
-        return pd.DataFrame(np.vstack(parts), columns=columns)
+        probabilities, blocks = tails(level), self._new_rows(x, z, grid, rows)
+        parts = [predictions.limits(self, block, probabilities) for block in blocks]
+        return pd.DataFrame(np.vstack([np.empty((0, 5)), *parts]), columns=predictions.LIMITS)
 
-    def loo(self, x: Curves = None, y: ArrayLike | None = None, z: Scalars = None) -> ELPDData:
-        """PSIS leave-one-out, as ArviZ's result. Pass the observed rows if `rows` is None."""
+    def loo(
+        self, x: Curves = None, y: ArrayLike | None = None, z: Scalars = None, **rows: Any
+    ) -> ELPDData:
+        """PSIS leave-one-out, as ArviZ's result. Pass the observed rows if `rows` is None.
+
+        With them go any ``groups``, ``weights``, ``trials`` and ``exposure``.
+        """
         from jelicit.bliss._posterior.datatree import loo
 
-        return loo(self, x, y, z)
+        return loo(self, x, y, z, rows)
 
     def to_datatree(
-        self, x: Curves = None, y: ArrayLike | None = None, z: Scalars = None
+        self, x: Curves = None, y: ArrayLike | None = None, z: Scalars = None, **rows: Any
     ) -> xr.DataTree:
         """The draws for ArviZ, with the log likelihood of the kept or given observed rows."""
         from jelicit.bliss._posterior.datatree import to_datatree
 
-        return to_datatree(self, x, y, z)
+        return to_datatree(self, x, y, z, rows)
 
     def to_dict(self) -> dict[str, Any]:
         """The findings, as plain values for JSON."""
@@ -196,9 +199,3 @@ def load_netcdf(path: StrPath) -> BlissPosterior | Statistics:
         POSTERIOR: lambda *parts: BlissPosterior(*restore_fit(*parts)),
     }
     return read_netcdf(path, restorers)
-
-
-def _row_quantiles(values: Floats, probabilities: list[float]) -> Floats:
-    """Sorting is vectorised, and so beats the selection that `np.quantile` does."""
-    ordered = np.sort(values, axis=1)
-    return ordered[:, np.round(np.multiply(probabilities, values.shape[1] - 1)).astype(int)]

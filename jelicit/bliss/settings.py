@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from jelicit._core.errors import JelicitError
 from jelicit._core.tracing import as_seed
 from jelicit._runtime.devices import DeviceChoice, check_device
 from jelicit.bliss._data.layout import Layout
+from jelicit.bliss._data.source import Incomplete
+from jelicit.bliss._data.treatment import Treatment
+from jelicit.bliss._model.families import FamilyName
 from jelicit.bliss._model.priors import InitialPrior, Range
 from jelicit.bliss.experts import ExpertLevel, Weighting
 from jelicit.bliss.limits import MAX_SLOTS
@@ -25,12 +28,18 @@ _CROWDED = 0.25
 ROWS_AN_INTERVAL = 4
 CHAINS, _GPU_CHAINS = 4, 32
 _KEPT_DRAWS = 12_000  # over all chains
+_GROUP_DRAWS = 20_000_000
 
 
 @dataclass(frozen=True)
 class Settings:
     """The options of `fit_bliss`, checked before any data are read."""
 
+    family: FamilyName = "auto"
+    incomplete: Incomplete = "refuse"
+    snv: bool | Mapping[str, bool] = False
+    derivative: int | Mapping[str, int] = 0
+    derivative_points: int | Mapping[str, int] = 11
     weighting: Weighting = "capped"
     expert_level: ExpertLevel = "own"
     n_intervals: IntervalCount = "auto"
@@ -52,6 +61,11 @@ class Settings:
         for lengths in _each(self.length_range):
             _as_range(lengths, "length_range")
         kinds = {"prior": HeightPrior, "weighting": Weighting, "expert_level": ExpertLevel}
+        kinds |= {"family": FamilyName, "incomplete": Incomplete}
+        for order in _each(self.derivative):
+            as_count(order, "derivative", 0, 2)
+        for points in _each(self.derivative_points):
+            as_count(points, "derivative_points", 3)
         for name, kind in kinds.items():
             if getattr(self, name) not in (choices := get_args(kind)):
                 raise JelicitError(f"{name} is {getattr(self, name)!r}; use one of {choices}.")
@@ -73,10 +87,10 @@ class Settings:
         """On a GPU more chains take no longer."""
         return self.chains or (_GPU_CHAINS if self.device == "gpu" else CHAINS)
 
-    @property
-    def kept_draws(self) -> int:
+    def kept_draws(self, groups: int) -> int:
         """The most draws that are kept of each chain; a longer run is thinned."""
         in_all = min(max(_KEPT_DRAWS, 3 * self.min_ess), 20 * _KEPT_DRAWS)
+        in_all = min(in_all, max(_GROUP_DRAWS // max(groups, 1), 3 * self.min_ess))
         return max(in_all // self.n_chains, 250)
 
     @property
@@ -86,14 +100,19 @@ class Settings:
 
     def initial_prior(self, layout: Layout, slots: list[int], rows: float) -> InitialPrior:
         """The prior before any row is seen, with so many slots for each covariate."""
-        stated, names = self.length_range, layout.covariate_names
-        if isinstance(stated, Mapping):
-            by_position = {layout.index(name): pair for name, pair in stated.items()}
-            pairs = [by_position.get(position) for position in range(len(names))]
-        else:
-            pairs = [stated] * len(names)
+        pairs = _by_covariate(self.length_range, layout, None)
         lengths = [_as_range(pair, "length_range") for pair in pairs]
         return InitialPrior(self.prior, slots, self.count_is_fixed, lengths, self.sigma_range, rows)
+
+    def treatments(self, layout: Layout) -> dict[str, Treatment]:
+        """The transforms of those covariates that have any."""
+        options = [(self.snv, False), (self.derivative, 0), (self.derivative_points, 11)]
+        each = (_by_covariate(given, layout, usual) for given, usual in options)
+        return {
+            name: Treatment(snv=bool(snv), derivative=int(order), window=int(points))
+            for name, snv, order, points in zip(layout.covariate_names, *each, strict=True)
+            if snv or order
+        }
 
     def slots(self, covariates: int, rows: float) -> list[int]:
         """The most intervals that each functional covariate may have, to begin with."""
@@ -125,6 +144,14 @@ class Settings:
                 room = min(_MOST_AUTO_SLOTS - grown[index], max(in_all - sum(grown), 0))
                 grown[index] += min(_AUTO_SLOTS, grown[index], room)
         return grown
+
+
+def _by_covariate(given: Any, layout: Layout, usual: Any) -> list[Any]:
+    positions = range(len(layout.grids))
+    if not isinstance(given, Mapping):
+        return [given for _ in positions]
+    by_position = {layout.index(name): value for name, value in given.items()}
+    return [by_position.get(position, usual) for position in positions]
 
 
 def _each(given: object) -> list[object]:

@@ -1,6 +1,7 @@
 """Grids, and the order of the columns in a row of data."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from jelicit._core.arrays import Floats
 from jelicit._core.errors import JelicitError
 from jelicit._numerics.grids import cell_edges, same_grid
+from jelicit.bliss._data.treatment import Treatment
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,22 @@ class Layout:
     grids: tuple[Floats, ...]
     covariate_names: tuple[str, ...]
     scalar_names: tuple[str, ...]
+    # The rest says how a user's columns become such a row.
+    factors: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the levels of each
+    classes: tuple[str, ...] = ()  # of a response that is text
+    roles: Mapping[str, str] = field(default_factory=dict)  # columns of z that are not covariates
+    grid_in_headers: bool = False
+    treatments: Mapping[str, Treatment] = field(default_factory=dict)  # by covariate
+
+    @cached_property
+    def z_columns(self) -> tuple[str, ...]:
+        """The columns of z that the scalars come from."""
+        factor_of = {
+            indicator(name, level): name
+            for name, levels in self.factors.items()
+            for level in levels
+        }
+        return tuple(dict.fromkeys(factor_of.get(name, name) for name in self.scalar_names))
 
     @cached_property
     def columns(self) -> tuple[slice, ...]:
@@ -80,6 +98,7 @@ class Layout:
         return (
             self.covariate_names == other.covariate_names
             and self.scalar_names == other.scalar_names
+            and (self.factors, self.classes) == (other.factors, other.classes)
             and all(map(same_grid, self.grids, other.grids))
         )
 
@@ -90,6 +109,11 @@ class Layout:
                 return f"{name} at {grid[column - span.start]:.12g}"
         scalars = [f"the scalar {name}" for name in self.scalar_names]
         return [*scalars, "the response"][column - self.n_points]
+
+
+def indicator(factor: str, level: str) -> str:
+    """The name of the scalar that is 1 for that level."""
+    return f"{factor}[{level}]"
 
 
 def from_unit(grid: Floats, position: Floats) -> Floats:

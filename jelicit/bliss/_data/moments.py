@@ -71,11 +71,28 @@ class Moments:
         upper, pivots, rank, _ = dpstrf(self.spread * inverse * inverse[:, None], overwrite_a=True)
         return np.triu(upper[:rank])[:, np.argsort(pivots)] * size
 
-    def with_contrasts(self, contrasts: Floats) -> "Moments":
+    def scaled(self, factors: Floats) -> "Moments":
+        """With each column multiplied."""
+        spread = self.spread * factors
+        if not self.factored:
+            spread *= factors[:, None]
+        return Moments(self.weight, self.mean * factors, spread, self.factored)
+
+    def with_contrasts(self, *contrasts: Floats) -> "Moments":
         """These moments and some weighted rows that say nothing of the level."""
-        if self.factored:
-            return self._of_factor(self.weight, self.mean, np.vstack([self.spread, contrasts]))
-        return Moments(self.weight, self.mean, self.spread + _squared(contrasts), factored=False)
+        parts = [part for part in contrasts if len(part)]
+        if self.factored and len(self.spread) + sum(map(len, parts)) <= MAX_FACTOR_ROWS:
+            return Moments(self.weight, self.mean, np.vstack([self.spread, *parts]), factored=True)
+        products = self.products()
+        for part in parts:
+            products += _squared(part)
+        return Moments(self.weight, self.mean, products, factored=False)
+
+    def with_products_of(self, other: "Moments") -> "Moments":
+        """These moments with the other's cross-products added, and not its level."""
+        if other.factored:
+            return self.with_contrasts(other.spread)
+        return Moments(self.weight, self.mean, self.products() + other.spread, factored=False)
 
     def __add__(self, other: "Moments") -> "Moments":
         if not other.weight:

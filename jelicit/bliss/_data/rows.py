@@ -4,17 +4,29 @@ import mmap
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jelicit._core.arrays import Floats, as_floats
+from jelicit._core.cells import is_number, listing
 from jelicit._core.errors import JelicitError
 from jelicit._core.row_labels import aligned
 from jelicit._numerics.grids import check_grid, grid_tolerance, same_grid
+from jelicit.bliss._data.beside import Roles, lacking, role_columns
 from jelicit.bliss._data.layout import Layout
+from jelicit.bliss._data.scalars import (
+    Scalars,
+    as_frame,
+    factors_of,
+    levels_of,
+    positions_in,
+    scalar_names,
+    scalar_values,
+)
 from jelicit.bliss.limits import check_size
 
 Curves = Any
@@ -22,11 +34,12 @@ Curves = Any
 Grids = Any
 """A list of p increasing values; or a list or dict of them, one a covariate."""
 
-Scalars = Any
-"""An (n, d) array, a DataFrame, or a dict of columns."""
-
 _CHUNK_VALUES = 1 << 20
 _LARGEST_VALUE = 1e140  # its square, summed over rows, stays finite
+
+
+class MissingValueError(JelicitError):
+    """A row lacks something that cannot be interpolated."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +50,8 @@ class Rows:
     parts: tuple[Any, ...]  # two-dimensional, in the layout's order; y is absent for prediction
     first_row: int = 0
     owner: str = ""  # starts each message
+    beside: Roles = field(default_factory=dict)  # from `role_columns`
+    positions: np.ndarray | None = None  # in the user's data, if some rows are left out
 
     def __len__(self) -> int:
         return self.parts[0].shape[0]
@@ -45,8 +60,29 @@ class Rows:
         """Consecutive pieces of a few megabytes."""
         size = max(_CHUNK_VALUES // self.layout.width, 1024)
         for start in range(0, len(self), size):
-            parts = tuple(part[start : start + size] for part in self.parts)
-            yield Rows(self.layout, parts, self.first_row + start, self.owner)
+            rows = slice(start, start + size)
+            yield replace(
+                self,
+                parts=tuple(part[rows] for part in self.parts),
+                first_row=self.first_row + start,
+                beside={role: values[rows] for role, values in self.beside.items()},
+            )
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """The position of each row in the user's data."""
+        return self.first_row + np.arange(len(self)) if self.positions is None else self.positions
+
+    def name(self, row: int) -> str:
+        """A row, as its owner counts them."""
+        return f"{self.owner}Row {self.numbers[row] + 1} (counting from 1)"
+
+    def only(self, kept: np.ndarray) -> "Rows":
+        """Some of the rows, in memory."""
+        beside = {role: values[kept] for role, values in self.beside.items()}
+        return replace(
+            self, parts=(self.values()[kept],), beside=beside, positions=self.numbers[kept]
+        )
 
     def read_into(self, out: Floats, shift: Floats) -> None:
         """Write the rows less `shift`, unchecked."""
@@ -57,77 +93,166 @@ class Rows:
             _release_pages(part)
             start = columns.stop
 
-    def read(self) -> tuple[Floats, int]:
-        """The rows with gaps inside curves interpolated, and the number of gaps."""
+    def values(self) -> Floats:
+        """The rows as they are."""
         values = np.empty((len(self), sum(part.shape[1] for part in self.parts)))
         self.read_into(values, np.zeros(values.shape[1]))
-        if not values.size or -_LARGEST_VALUE < values.min() <= values.max() < _LARGEST_VALUE:
-            return values, 0
-        self._refuse(np.abs(values) >= _LARGEST_VALUE, "is infinite or huge; correct it")
-        missing = np.isnan(values)
-        for grid, columns in zip(self.layout.grids, self.layout.columns, strict=True):
-            _fill_gaps(values[:, columns], grid)
-        self._refuse(np.isnan(values), "is missing; fill it in or remove that row")
-        return values, int(missing.sum())
+        return values
 
-    def _refuse(self, bad: np.ndarray, problem: str) -> None:
-        if not bad.any():
-            return
-        row, column = np.unravel_index(bad.argmax(), bad.shape)
-        where = self.layout.place(int(column))
-        if column < self.layout.n_points and "missing" in problem:
-            problem = "is missing, so the curve stops short; shorten the grid or drop it"
-        raise JelicitError(
-            f"{self.owner}Row {self.first_row + row + 1} (counting from 1): {where} {problem}."
-        )
+    def read(self, onto: Layout | None = None) -> tuple[Floats, int]:
+        """The rows with gaps inside curves interpolated, and the number of gaps.
+
+        With `onto`, they are moved to its grids and treated as it says.
+        """
+        layout = onto or self.layout
+        values, gaps, has_missing = self.filled(onto)
+        if has_missing:
+            self._refuse_missing(layout, np.isnan(values))
+        for name, treatment in onto.treatments.items() if onto else ():
+            at = layout.index(name)
+            treatment.transform(values[:, layout.columns[at]], layout.grids[at])
+        return values, gaps
+
+    def filled(self, onto: Layout | None) -> tuple[Floats, int, bool]:
+        """`read` up to its refusal, and whether any value may still be missing."""
+        values, own, gaps = self.values(), self.layout, 0
+        whole = not values.size or -_LARGEST_VALUE < values.min() <= values.max() < _LARGEST_VALUE
+        if not whole:
+            for row, column in np.argwhere(np.abs(values) >= _LARGEST_VALUE)[:1]:
+                where = f"{self.name(row)}: {own.place(int(column))}"
+                raise JelicitError(f"{where} is infinite or huge; correct it.")
+            gaps = sum(map(_fill_gaps, (values[:, span] for span in own.columns), own.grids))
+        if onto and not all(map(same_grid, own.grids, onto.grids)):
+            pieces = zip(own.columns, own.grids, onto.grids, strict=True)
+            moved = [_regrid(values[:, span], source, target) for span, source, target in pieces]
+            values = np.hstack([*moved, values[:, own.n_points :]])
+        if onto and not whole:
+            for name, treatment in onto.treatments.items():
+                treatment.complete(values[:, onto.columns[onto.index(name)]])
+        return values, gaps, not whole
+
+    def refuse_missing_roles(self, but: str = "") -> None:
+        for role, marks in lacking(self.beside).items():
+            for row in np.flatnonzero(marks)[: role != but]:
+                raise MissingValueError(f"{self.name(row)}: {role} is missing; fill it in.")
+
+    def _refuse_missing(self, layout: Layout, missing: np.ndarray) -> None:
+        for row, column in np.argwhere(missing)[:1]:
+            problem = "is missing; fill it in or remove that row"
+            if column < layout.n_points:
+                problem = "is missing, so the curve stops short; shorten the grid or drop it"
+            raise MissingValueError(f"{self.name(row)}: {layout.place(int(column))} {problem}.")
 
 
 def observed_rows(
-    x: Curves, y: ArrayLike | None, grid: Grids, z: Scalars = None, first_row: int = 0
+    x: Curves,
+    y: ArrayLike | None,
+    grid: Grids,
+    z: Scalars = None,
+    roles: Roles | None = None,
+    first_row: int | None = None,
+    first: Layout | None = None,
 ) -> Rows:
-    """The rows to be fitted, which define the layout."""
-    curves = _by_covariate(x, ndim=2)
+    """The rows to be fitted, which define the layout. A batch has a `first_row`.
+
+    A later batch has the factors of the `first`.
+    """
+    curves, roles, is_batch = _by_covariate(x, ndim=2), roles or {}, first_row is not None
     names = tuple(curves)
-    *parts, y, z = aligned([*curves.values(), y, _as_frame(z)])
+    parts, y, z, roles = _aligned(list(curves.values()), y, z, roles, "")
+    if grid is None and None in (headers := [_header_grid(part) for part in parts]):
+        raise JelicitError(
+            "The grid is missing; pass `grid`, the position of each column of x, or a DataFrame "
+            "whose headers are those positions."
+        )
     if grid is None:
-        raise JelicitError("The grid is missing; pass `grid`, the position of each column of x.")
-    grids = _grids(grid, names)
+        parts, grids = zip(*headers, strict=True)  # pyright: ignore
+    else:
+        grids = _grids(grid, names)
     check_size([len(grid) for grid in grids])
-    scalars, scalar_names = _scalars(z)
-    layout = Layout(grids, names, scalar_names)
-    return _assemble(layout, parts, scalars, y, first_row, "")
+    named = {role: name for role, name in roles.items() if isinstance(name, str)}
+    layout = Layout(grids, names, (), roles=named, grid_in_headers=grid is None)
+    scalars = None
+    if hasattr(z, "iloc"):
+        covariates = z.drop(columns=list(named.values()), errors="ignore")
+        factors = first.factors if first else factors_of(covariates, is_batch)
+        layout = replace(layout, scalar_names=scalar_names(covariates, factors), factors=factors)
+        scalars = scalar_values(covariates, layout)
+    elif z is not None:
+        scalars = _matrix(z, "z", row=False)
+        layout = replace(layout, scalar_names=_numbered(scalars.shape[1]))
+    classes = first.classes if first else levels_of(y, "y", is_batch)
+    if classes and all(map(is_number, classes)):
+        classes = ()
+    if len(classes) > 2:
+        raise JelicitError(f"y is {listing(classes)}; give numbers, or two classes.")
+    layout = replace(layout, classes=classes)
+    return _assemble(layout, parts, scalars, y, (roles, z), first_row or 0, "")
 
 
 def rows_like(layout: Layout, x: Curves, *rest: Any) -> tuple[Floats, int]:
-    """`chunks_like`, joined."""
-    chunks = list(chunks_like(layout, x, *rest))
-    return np.vstack([values for values, _ in chunks]), sum(gaps for _, gaps in chunks)
+    """The rows of `further_rows` as `layout` would have them, and the gaps that were filled."""
+    chunks = [chunk.read(layout) for chunk in further_rows(layout, x, *rest).chunks()]
+    values = [np.empty((0, layout.width)), *(values for values, _ in chunks)]
+    return np.vstack(values), sum(gaps for _, gaps in chunks)
 
 
-def chunks_like(
+def further_rows(
     layout: Layout,
     x: Curves,
     y: ArrayLike | None = None,
     grid: Grids = None,
     z: Scalars = None,
     owner: str = "",
-) -> Iterator[tuple[Floats, int]]:
-    """Further rows, on the grids of `layout`, in chunks; and the gaps that were filled in each."""
+    roles: Roles | None = None,
+) -> Rows:
+    """Rows that can be read onto `layout`."""
     names = layout.covariate_names
-    *parts, y, z = aligned([*_in_order(x, names, "x", ndim=2), y, _as_frame(z)], owner)
-    curves = [_matrix(part, "x", row=True) for part in parts]
-    grids = layout.grids if grid is None else _grids(grid, names)
-    own = Layout(grids, names, layout.scalar_names)
-    rows = _assemble(own, curves, _scalars_like(z, layout, len(curves[0])), y, 0, owner)
+    parts, y, z, roles = _aligned(_in_order(x, names, "x", ndim=2), y, z, roles or {}, owner)
+    roles = {
+        role: name for role, name in layout.roles.items() if name in getattr(z, "columns", ())
+    } | roles
+    if grid is None:
+        parts, grids = zip(*map(partial(_on_usual_grid, layout), names, parts), strict=True)
+    else:
+        parts, grids = [_matrix(part, "x", row=True) for part in parts], _grids(grid, names)
+    own = replace(layout, grids=grids)
+    scalars = _scalars_like(z, layout, parts[0].shape[0], roles)
+    rows = _assemble(own, parts, scalars, y, (roles, z), 0, owner)
     for name, source, target in zip(names, grids, layout.grids, strict=True):
         _check_covers(source, target, f"{owner}The grid of {name}")
-    for chunk in rows.chunks():
-        values, gaps = chunk.read()
-        if not own.matches(layout):
-            pieces = zip(own.columns, grids, layout.grids, strict=True)
-            moved = [_regrid(values[:, span], source, target) for span, source, target in pieces]
-            values = np.hstack([*moved, values[:, own.n_points :]])
-        yield values, gaps
+    return rows
+
+
+def _aligned(
+    curves: list[Any], y: Any, z: Scalars, roles: Roles, owner: str
+) -> tuple[Sequence[Any], Any, Scalars, dict[str, Any]]:
+    roles = {role: given for role, given in roles.items() if given is not None}
+    found = aligned([*curves, y, as_frame(z), *roles.values()], owner)
+    y, z, *others = found[len(curves) :]
+    return found[: len(curves)], y, z, dict(zip(roles, others, strict=True))
+
+
+def _header_grid(curves: Any) -> tuple[Any, Floats] | None:
+    """A DataFrame with its columns in increasing order, and their headers, if those are numbers."""
+    try:
+        grid = np.array([float(header) for header in curves.columns])
+    except AttributeError, TypeError, ValueError:
+        return None
+    order = np.argsort(grid)
+    return curves.iloc[:, order], check_grid(grid[order])
+
+
+def _on_usual_grid(layout: Layout, name: str, curves: Any) -> tuple[Any, Floats]:
+    """New curves that come with no grid are on their headers, or on the grid first given."""
+    grid = layout.grids[layout.index(name)]
+    if layout.grid_in_headers and (headed := _header_grid(curves)):
+        only_counts = np.array_equal(headed[1], np.arange(len(grid)))
+        curves, grid = headed[0], grid if only_counts else headed[1]
+        return _matrix(curves, "x"), grid
+    curves = _matrix(curves, "x", row=True)
+    uncut = layout.treatments[name].uncut if name in layout.treatments else None
+    return curves, grid if uncut is None or curves.shape[1] == len(grid) else uncut
 
 
 def _assemble(
@@ -135,6 +260,7 @@ def _assemble(
     curves: Sequence[Any],
     scalars: Any,
     y: ArrayLike | None,
+    roles_and_z: tuple[Roles, Scalars],
     first_row: int,
     owner: str,
 ) -> Rows:
@@ -147,9 +273,11 @@ def _assemble(
                 f"each row must be one curve, so {remedy}."
             )
     named = list(parts.items())
-    if scalars is not None:
+    if layout.scalar_names:
         named.append(("z", scalars))
     if y is not None:
+        is_text = layout.classes and levels_of(y, "y", False)
+        y = positions_in(layout.classes, y, "y") if is_text else y
         named.append(("y", _matrix(y, "y", row=False)))
         if named[-1][1].shape[1] != 1:
             raise JelicitError(f"{owner}y has several columns; give one response for each curve.")
@@ -160,7 +288,8 @@ def _assemble(
                 f"{owner}{first} has {count} rows and {name} has {part.shape[0]}; "
                 "give one row of each for every observation."
             )
-    return Rows(layout, tuple(part for _, part in named), first_row, owner)
+    beside = role_columns(*roles_and_z, count, first_row)
+    return Rows(layout, tuple(part for _, part in named), first_row, owner, beside)
 
 
 def _matrix(values: Any, name: str, row: bool | None = None) -> Any:
@@ -212,52 +341,37 @@ def _grids(grid: Grids, names: Sequence[str]) -> tuple[Floats, ...]:
     return tuple(check_grid(as_floats(part, "The grid").copy()) for part in parts)
 
 
-def _as_frame(z: Scalars) -> Scalars:
-    if not isinstance(z, Mapping):
-        return z
-    import pandas as pd
-
-    # Plain columns have no labels to be matched by.
-    labelled = any(isinstance(column, pd.Series) for column in z.values())
-    frame = pd.DataFrame(z)
-    return frame if labelled else frame.set_axis([None] * len(frame))
+def _numbered(count: int) -> tuple[str, ...]:
+    return tuple(f"z{number + 1}" for number in range(count))
 
 
-def _scalars(z: Scalars) -> tuple[Any, tuple[str, ...]]:
-    if z is None:
-        return None, ()
-    labels = getattr(z, "columns", None)
-    if hasattr(z, "iloc") and labels is None and z.name is not None:
-        labels = [z.name]
-    values = _matrix(z, "z", row=False)
-    labels = [f"z{j + 1}" for j in range(values.shape[1])] if labels is None else labels
-    names = tuple(map(str, labels))
-    if len(set(names)) < len(names):
-        raise JelicitError("Two scalar covariates have the same name; rename one.")
-    return (values, names) if names else (None, ())
+def _scalars_like(z: Scalars, layout: Layout, count: int, roles: Roles) -> Any:
+    wanted, values = layout.z_columns, np.empty((count, 0))
+    if hasattr(z, "iloc"):
+        z = z.drop(
+            columns=[name for name in roles.values() if isinstance(name, str)], errors="ignore"
+        )
+        if wanted and set(wanted) <= set(map(str, z.columns)):
+            return scalar_values(z, layout)
+        if z.shape[1] == len(wanted) and wanted == _numbered(len(wanted)):
+            return scalar_values(z.set_axis(wanted, axis=1), layout)
+        if tuple(z.columns) == _numbered(len(wanted)):  # it came without names
+            return scalar_values(z.set_axis(wanted, axis=1), layout)
+    elif not layout.factors:
+        values = values if z is None else _matrix(z, "z", row=False)
+        values = values.T if count == 1 and values.shape == (len(wanted), 1) else values
+        if values.shape[1] == len(wanted):
+            return values
+    remedy = f"give z with the columns {', '.join(wanted)}" if wanted else "leave z out"
+    raise JelicitError(f"The fit has {len(wanted)} scalar covariates; {remedy}.")
 
 
-def _scalars_like(z: Scalars, layout: Layout, count: int) -> Any:
-    values, names = _scalars(z)
-    wanted = layout.scalar_names
-    if hasattr(z, "columns"):
-        if set(wanted) <= set(names) and wanted:
-            return values[:, [names.index(name) for name in wanted]]
-        if wanted != tuple(f"z{j + 1}" for j in range(len(names))):
-            names = (*wanted, "")  # labelled otherwise, so never matched by position
-    elif count == 1 and values is not None and values.shape == (len(wanted), 1):
-        return values.T
-    if len(names) != len(wanted):
-        remedy = f"give z with the columns {', '.join(wanted)}" if wanted else "leave z out"
-        raise JelicitError(f"The fit has {len(wanted)} scalar covariates; {remedy}.")
-    return values
-
-
-def _fill_gaps(curves: Floats, grid: Floats) -> None:
-    for row in np.flatnonzero(np.isnan(curves).any(axis=1)):
-        known = ~np.isnan(curves[row])
-        if known.any():
-            curves[row] = np.interp(grid, grid[known], curves[row, known], np.nan, np.nan)
+def _fill_gaps(curves: Floats, grid: Floats) -> int:
+    missing = np.isnan(curves)
+    for row in np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)):
+        known = ~missing[row]
+        curves[row] = np.interp(grid, grid[known], curves[row, known], np.nan, np.nan)
+    return int(missing.sum() - np.isnan(curves).sum())
 
 
 def _check_covers(source: Floats, target: Floats, subject: str) -> None:
@@ -277,7 +391,10 @@ def _regrid(curves: Floats, source: Floats, target: Floats) -> Floats:
         return curves
     position = np.interp(target, source, np.arange(len(source)))
     left = np.minimum(position.astype(int), len(source) - 2)
-    return curves[:, left] + (position - left) * (curves[:, left + 1] - curves[:, left])
+    between = curves[:, left] + (position - left) * (curves[:, left + 1] - curves[:, left])
+    # A missing neighbour must not spoil a point that both grids have.
+    nearest = position.round().astype(int)
+    return np.where(np.abs(position - nearest) < 1e-9, curves[:, nearest], between)
 
 
 def _release_pages(array: Any) -> None:

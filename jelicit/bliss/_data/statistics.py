@@ -3,7 +3,7 @@
 import itertools
 import operator
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
@@ -20,10 +20,12 @@ from jelicit._core.storage import StrPath
 from jelicit._core.text import counted
 from jelicit._runtime.devices import DeviceChoice, check_device, core_count, gpu_pays
 from jelicit._runtime.threads import map_threads
+from jelicit.bliss._data.beside import Roles
 from jelicit.bliss._data.layout import Layout
 from jelicit.bliss._data.moments import MAX_FACTOR_ROWS, Moments
 from jelicit.bliss._data.netcdf import STATISTICS, write_netcdf
-from jelicit.bliss._data.rows import Curves, Grids, Rows, Scalars, observed_rows
+from jelicit.bliss._data.rows import Curves, Grids, Rows, observed_rows
+from jelicit.bliss._data.scalars import Scalars
 from jelicit.bliss._data.sums import Sums
 from jelicit.bliss._data.wild import may_hold_wild, refuse_wild
 
@@ -147,21 +149,29 @@ def summarise(
     """
     check_device(device)
     if y is None:
-        if z is not None or hasattr(x, "shape") or isinstance(x, str | Mapping):
-            raise JelicitError("y is missing; give a response for each curve, or give batches.")
-        return _summarise_chunks(_chunks_of_batches(x, grid), None, progress, device)
-    rows = observed_rows(x, y, grid, z)
+        return summarise_chunks(chunks_of_batches(x, grid, z), None, progress, device)
+    return summarise_rows(observed_rows(x, y, grid, z), progress, device)
+
+
+def summarise_rows(rows: Rows, progress: bool, device: DeviceChoice) -> Statistics:
+    """Dask's partitions are summarised where they lie."""
     if any(hasattr(part, "to_delayed") for part in rows.parts[: len(rows.layout.grids)]):
         return _summarise_partitions(rows, device)
-    return _summarise_chunks(rows.chunks(), len(rows), progress, device)
+    return summarise_chunks(rows.chunks(), len(rows), progress, device)
 
 
-def _chunks_of_batches(batches: Iterable[Any], grid: Grids) -> Iterator[Rows]:
+def chunks_of_batches(
+    batches: Any, grid: Grids, z: Scalars = None, roles: Roles | None = None
+) -> Iterator[Rows]:
+    """The rows of an iterable of ``(x, y)`` or ``(x, y, z)``, each chunk a copy."""
+    if z is not None or hasattr(batches, "shape") or isinstance(batches, str | Mapping):
+        raise JelicitError("y is missing; give a response for each curve, or give batches.")
     done, layout = 0, None
     for batch in batches if isinstance(batches, Iterable) else [None]:
         if not isinstance(batch, tuple | list) or len(batch) not in (2, 3) or batch[1] is None:
             raise JelicitError("y is missing; give y, or batches that are (x, y) or (x, y, z).")
-        rows = observed_rows(batch[0], batch[1], grid, *batch[2:], first_row=done)
+        x, y, z = (*batch, None)[:3]
+        rows = observed_rows(x, y, grid, z, roles, done, layout)
         layout = layout or rows.layout
         if not layout.matches(rows.layout):
             raise JelicitError(
@@ -174,9 +184,10 @@ def _chunks_of_batches(batches: Iterable[Any], grid: Grids) -> Iterator[Rows]:
             yield replace(chunk, parts=tuple(np.array(part) for part in chunk.parts))
 
 
-def _summarise_chunks(
+def summarise_chunks(
     chunks: Iterator[Rows], total: int | None, progress: bool, device: DeviceChoice
 ) -> Statistics:
+    """`summarise`, for chunks of one layout."""
     head: list[Rows] = []
     count = 0
     for chunk in chunks:
@@ -195,7 +206,8 @@ def _summarise_few(chunks: list[Rows]) -> Statistics:
         raise JelicitError("There are no rows; give curves and their responses.")
     values, gaps = zip(*(chunk.read() for chunk in chunks), strict=True)
     rows = np.vstack(values)
-    refuse_wild(chunks[0].layout, rows, chunks[0].first_row)
+    places = [(chunk, row) for chunk in chunks for row in range(len(chunk))]
+    refuse_wild(chunks[0].layout, rows, lambda row: Rows.name(*places[row]))
     moments = Moments.of_rows(rows, np.ones(len(rows)))
     extremes = {} if _few(*rows.shape) else _most_extreme(dict(enumerate(rows)), moments.mean[-1])
     return Statistics(chunks[0].layout, moments, sum(gaps), _kept(rows), extremes)
@@ -214,43 +226,51 @@ def _summarise_many(
         device == "auto"
         and gpu_pays(_SECONDS_A_PRODUCT * width / core_count(), 1, _SECONDS_A_TRANSFER)
     )
-    lock, stop = threading.Lock(), threading.Event()
 
-    def take() -> Rows | None:
-        with lock:
-            chunk = None if stop.is_set() else next(chunks, None)
-            bar.update(len(chunk) if chunk else 0)
-            return chunk
-
-    def work(_: int) -> tuple[Floats, int, dict[int, Floats]]:
+    def work(own: Iterator[Rows]) -> tuple[Floats, int, dict[int, Floats]]:
         sums, gaps, extremes = Sums(width, on_gpu), 0, dict[int, Floats]()
-        try:
-            while chunk := take():
-                block = sums.space_for(len(chunk))
-                chunk.read_into(block, shift)
-                if (squares := sums.add(len(chunk))) is None:
-                    values, filled = chunk.read()
-                    block[:], gaps = values - shift, gaps + filled
-                    squares = sums.add(len(chunk))
-                if squares is not None and may_hold_wild(layout, squares, len(chunk)):
-                    refuse_wild(layout, block + shift, chunk.first_row, sample)
-                first = chunk.first_row - head[0].first_row
-                farthest = np.argpartition(-np.abs(block[:, -1]), min(_EXTREMES, len(block) - 1))
-                extremes |= {first + int(row): block[row] + shift for row in farthest[:_EXTREMES]}
-                extremes = _most_extreme(extremes, shift[-1])
-        finally:
-            stop.set()
+        for chunk in own:
+            bar.update(len(chunk))
+            block = sums.space_for(len(chunk))
+            chunk.read_into(block, shift)
+            if (squares := sums.add(len(chunk))) is None:
+                values, filled = chunk.read()
+                block[:], gaps = values - shift, gaps + filled
+                squares = sums.add(len(chunk))
+            if squares is not None and may_hold_wild(layout, squares, len(chunk)):
+                refuse_wild(layout, block + shift, chunk.name, sample)
+            first = chunk.first_row - head[0].first_row
+            farthest = np.argpartition(-np.abs(block[:, -1]), min(_EXTREMES, len(block) - 1))
+            extremes |= {first + int(row): block[row] + shift for row in farthest[:_EXTREMES]}
+            extremes = _most_extreme(extremes, shift[-1])
         return sums.total(), gaps, extremes
 
-    workers = max(1, min(core_count(), _MAX_WORKERS, _WORKER_VALUES // width**2))
-    with threadpool_limits(core_count() // workers, "blas"):
-        totals, gaps, extremes = zip(*map_threads(work, range(workers), stop.set), strict=True)
+    totals, gaps, extremes = zip(*shared_out(work, chunks, width), strict=True)
     sums = reduce(operator.iadd, totals)
     count, mean = sums[-1, -1], sums[-1, :-1] / sums[-1, -1]
     products = sums[:-1, :-1] - np.outer(count * mean, mean)
     moments = Moments(float(count), shift + mean, products, factored=False)
     farthest = _most_extreme(reduce(operator.or_, extremes), shift[-1])
     return Statistics(layout, moments, sum(gaps), extremes=farthest)
+
+
+def shared_out[T, R](work: Callable[[Iterator[T]], R], items: Iterator[T], width: int) -> list[R]:
+    """Let a worker on each core take chunks, as far as their cross-products fit in memory."""
+    lock, stop = threading.Lock(), threading.Event()
+
+    def take() -> T | None:
+        with lock:
+            return None if stop.is_set() else next(items, None)
+
+    def run(_: int) -> R:
+        try:
+            return work(iter(take, None))
+        finally:
+            stop.set()
+
+    workers = max(1, min(core_count(), _MAX_WORKERS, _WORKER_VALUES // width**2))
+    with threadpool_limits(core_count() // workers, "blas"):
+        return map_threads(run, range(workers), stop.set)
 
 
 def _most_extreme(rows: Mapping[int, Floats], usual: float) -> dict[int, Floats]:
@@ -281,7 +301,7 @@ def _summarise_partition(
     layout: Layout, first_row: int, device: DeviceChoice, *parts: Any
 ) -> Statistics:
     share_the_gpu()
-    return _summarise_chunks(Rows(layout, parts, first_row).chunks(), None, False, device)
+    return summarise_chunks(Rows(layout, parts, first_row).chunks(), None, False, device)
 
 
 def _few(count: int, width: int) -> bool:

@@ -1,6 +1,6 @@
 """Cells so far from all around them that they can only be slips, or codes for a missing value."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -21,8 +21,10 @@ def may_hold_wild(layout: Layout, squares: Floats, rows: int) -> bool:
     )
 
 
-def refuse_wild(layout: Layout, rows: Floats, first_row: int, others: Floats | None = None) -> None:
-    """Name a wild cell among the curves of `rows`. `others` are further rows to compare with."""
+def refuse_wild(
+    layout: Layout, rows: Floats, name: Callable[[int], str], others: Floats | None = None
+) -> None:
+    """`name` the row of a wild cell among the curves. `others` are further rows to compare with."""
     every = rows if others is None else np.vstack([rows, others])
     if len(every) < 3:
         return
@@ -31,7 +33,7 @@ def refuse_wild(layout: Layout, rows: Floats, first_row: int, others: Floats | N
         for row, column in _wild(distances, len(rows)):
             column += span.start
             raise JelicitError(
-                f"Row {first_row + row + 1} (counting from 1): {layout.place(column)} is "
+                f"{name(row)}: {layout.place(column)} is "
                 f"{rows[row, column]:.6g}, over {_GAP:,.0f} times as far out as the values around "
                 "it; correct it, or make it NaN to have it interpolated."
             )

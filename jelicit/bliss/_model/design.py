@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jelicit._core.arrays import Floats
 from jelicit.bliss._data.layout import Layout
 from jelicit.bliss._data.moments import Moments
+from jelicit.bliss._model.correction import Correction, Latent
 from jelicit.bliss._model.priors import InitialPrior, noise_floor
 from jelicit.bliss._model.running import POINT_BLOCK, Products, Running, Stretches, on_device
 from jelicit.bliss._model.scaling import FixedEffects, Scaling, integrate_out_fixed_effects
@@ -37,6 +38,9 @@ class Design(eqx.Module):
     tau_freedom: Float[Array, " slot+1"]
     tau_log_peak: Float[Array, " slot+1"]  # the log density at zero
     prior: str = eqx.field(static=True)
+    # With these, the rest is a Gaussian surrogate. A chain sets the latent state for its moves.
+    correction: Correction | None = None
+    latent: Latent | None = None
 
 
 class Likelihood(NamedTuple):
@@ -46,23 +50,24 @@ class Likelihood(NamedTuple):
     weight: float
 
 
+def running_of(layout: Layout, scaling: Scaling) -> Running:
+    """The plan of the running integral on the unit scale."""
+    widths = layout.widths / np.repeat(layout.spans, [len(grid) for grid in layout.grids])
+    return Running.of(widths, (scaling.deviation * scaling.inverse_scale)[: layout.n_points])
+
+
 def build_design(
     layout: Layout, observed: Moments, scaling: Scaling, likelihood: Likelihood, prior: InitialPrior
 ) -> tuple[Design, FixedEffects]:
     """Standardise, and integrate out the fixed effects."""
     weighted, points, inverse = likelihood.moments, layout.n_points, scaling.inverse_scale
     sizes = np.array([len(grid) for grid in layout.grids])
-    widths = layout.widths / np.repeat(layout.spans, sizes)
-    running = Running.of(widths, (scaling.deviation * inverse)[:points])
+    running = running_of(layout, scaling)
     factored = points > POINT_BLOCK and observed.factored and weighted.factored
 
     def standardised(moments: Moments) -> Floats:
-        if factored:
-            return moments.spread * inverse
-        products = moments.products()
-        products *= inverse
-        products *= inverse[:, None]
-        return products
+        scaled = moments.scaled(inverse)
+        return scaled.products() if scaled.factored and not factored else scaled.spread
 
     offset = (weighted.mean - scaling.centre) * inverse
     spread, effects = integrate_out_fixed_effects(

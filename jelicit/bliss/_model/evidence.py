@@ -8,11 +8,18 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from jelicit._runtime.compile import kept_apart
+from jelicit.bliss._model.correction import Given, correct
 from jelicit.bliss._model.design import Design
 from jelicit.bliss._model.predictors import Taps, all_products, interval_taps, with_response
-from jelicit.bliss._model.small_matrices import largest_eigenvalue, log_det_and_residual
+from jelicit.bliss._model.small_matrices import (
+    largest_eigenvalue,
+    log_det_and_residual,
+    solve_bordered,
+)
 
 _PUBLISHED_RIDGE = 5.0
+corrected = kept_apart(correct)
 
 
 class Gram(NamedTuple):
@@ -76,6 +83,29 @@ def log_evidence(
     return evidence_of(
         design, log_det - prior_log_det, residual, jnp.all((gram.scale > 0) | ~active)
     )
+
+
+def true_log_evidence(design: Design, gram: Gram, active: Array, tau: Array) -> Float[Array, ""]:
+    """`log_evidence` or, if the design is a surrogate, the true density at its latent state."""
+    if design.correction is None:
+        return log_evidence(design, gram, active, tau)
+    given, evidence = given_intervals(design, gram, active, tau)
+    value = evidence + corrected(design.correction, given, design.latent).total
+    return jnp.where(jnp.isfinite(value), value, -jnp.inf)
+
+
+def given_intervals(design: Design, gram: Gram, active: Array, tau: Array) -> tuple[Given, Array]:
+    """A surrogate's posterior given the intervals, and their evidence, with σ free or known."""
+    assert design.correction is not None
+    precision, prior_log_det = height_precision(design, gram, active, tau)
+    equations = normal_equations(design, gram, active, precision)
+    log_det, residual, root, explained = solve_bordered(equations)
+    varies = jnp.all((gram.scale > 0) | ~active)
+    free = evidence_of(design, log_det - prior_log_det, residual, varies)
+    known = ((explained**2).sum() - log_det + prior_log_det) / 2
+    noise = design.noise_shape, noise_rate(design, residual)
+    given = Given(*gram.taps, active, root, explained, *noise)
+    return given, jnp.where(design.correction.has_sigma | ~varies, free, known)
 
 
 def evidence_of(design: Design, log_gain: Array, residual_squares: Array, varies: Array) -> Array:

@@ -33,6 +33,7 @@ class InitialPrior:
     lengths: Sequence[Range | None]  # for each covariate
     sigma: Range | None
     rows: float
+    least_freedom: float = 1.0  # of the half t on τ, and on the groups' SD
 
     def noise(self) -> tuple[float, float]:
         """The shape and rate of σ²'s inverse gamma, before `noise_floor`."""
@@ -63,7 +64,7 @@ class InitialPrior:
             log_prior = np.log(count_chances(total) / arrangements)
         # The published prior has no τ to sample, so τ's density must not depend on the count.
         rows = self.rows if self.heights == "adaptive" else math.inf
-        freedom = tau_freedom(np.arange(size + 1), rows)
+        freedom = tau_freedom(np.arange(size + 1), rows) + self.least_freedom - 1
         return {
             "tau_freedom": freedom,
             "tau_log_peak": np.log(2 / np.sqrt(freedom)) - betaln(0.5, freedom / 2),

@@ -7,8 +7,9 @@ from scipy.special import stdtrit
 
 from jelicit._core.arrays import Floats
 from jelicit._core.text import listed, some_of
-from jelicit.bliss._data.statistics import Statistics
+from jelicit.bliss._model.families import GAUSSIAN
 from jelicit.bliss._model.scaling import Scaling, unexplained_shares
+from jelicit.bliss._observed import Observed
 from jelicit.bliss._posterior.coefficient import grid_ranges
 from jelicit.bliss._posterior.draws import Draws
 
@@ -17,16 +18,23 @@ _FALSE_ALARMS, _MOST_OUTLIERS, _LEAST_HARM = 0.01, 10, 1.05
 _NEARLY_ALIASED, _MOST_NAMED = 1e-3, 5
 
 
-def find_outliers(draws: Draws, statistics: Statistics) -> tuple[tuple[int, ...], list[str]]:
+def find_outliers(draws: Draws, observed: Observed) -> tuple[tuple[int, ...], list[str]]:
     """The positions of outlying responses that inflate σ, and a note on them.
 
     The largest residuals are tested against the rest from the inside out, so none masks another.
     """
+    statistics, effects = observed.statistics, draws.outcome.group_effects
     suspects, n = statistics.suspects, statistics.n
-    if not suspects:
+    if (
+        not suspects
+        or observed.family is not GAUSSIAN
+        or (observed.has_groups and len(suspects) < n)
+    ):
         return (), []
     rows = np.array(list(suspects.values()))
     residuals = rows[:, -1] - draws.mean_regression(rows)
+    if effects is not None and observed.columns:
+        residuals -= effects.mean(axis=(0, 1))[observed.columns.beside.group]
     order = np.argsort(-np.abs(residuals))
     # Of the rows that are not at hand, only the sum and the sum of squares are known.
     weights, level = np.append(-draws.mean_slopes, 1.0), draws.centre[-1] - draws.mean_effects[0]
@@ -45,17 +53,17 @@ def find_outliers(draws: Draws, statistics: Statistics) -> tuple[tuple[int, ...]
         sizes = np.abs(residuals[order[:count]] - mean)
         limit = stdtrit(max(n - count - fitted, 1), 1 - _FALSE_ALARMS / count / (2 * n))
         if sizes[-1] > limit * spread > 0 and rest(0)[1] > _LEAST_HARM * spread:
-            positions = tuple(np.array(list(suspects))[order[:count]].tolist())
+            positions = tuple(observed.positions(np.array(list(suspects))[order[:count]]).tolist())
             return positions, [_outlier_words(positions, sizes / spread, rest(0)[1] / spread)]
     return (), []
 
 
-def notes_on_columns(statistics: Statistics, scaling: Scaling) -> list[str]:
+def notes_on_columns(observed: Observed, scaling: Scaling) -> list[str]:
     """Scalars that the others determine, curves too faint to use, and far observed rows."""
-    layout, notes = statistics.layout, []
+    layout, notes = observed.statistics.layout, []
     scalars, varies = slice(layout.n_points, -1), scaling.deviation > 1e-14 * np.abs(scaling.centre)
     dropped = varies & (scaling.inverse_scale == 0)
-    shares = unexplained_shares(statistics.moments.among(scalars), varies[scalars])
+    shares = unexplained_shares(observed.moments.among(scalars), varies[scalars])
     for index, (name, share) in enumerate(
         zip(layout.scalar_names, shares, strict=True), scalars.start
     ):
@@ -75,10 +83,11 @@ def notes_on_columns(statistics: Statistics, scaling: Scaling) -> list[str]:
                 f"β of {name} is taken as 0 from {places}, where the curves vary a "
                 "trillionth as much as elsewhere."
             )
-    return notes + _far_observed(statistics)
+    return notes + _far_observed(observed)
 
 
-def _far_observed(statistics: Statistics) -> list[str]:
+def _far_observed(observed: Observed) -> list[str]:
+    statistics = observed.statistics
     if statistics.rows is None or statistics.n < 8:
         return []
     layout, notes = statistics.layout, []
@@ -95,8 +104,8 @@ def _far_observed(statistics: Statistics) -> list[str]:
         sizes = np.linalg.norm(values - np.median(values, axis=0), axis=1)
         if len(far := np.flatnonzero(sizes > limit * (np.quantile(sizes, 0.8) or np.inf))):
             notes.append(
-                f"The {subject} in {_rows(far)} is over {limit} times as far from the median as "
-                "most are, so it steers the fit; check its units."
+                f"The {subject} in {_rows(observed.positions(far))} is over {limit} times as "
+                "far from the median as most are, so it steers the fit; check its units."
             )
     return notes
 
@@ -107,7 +116,7 @@ def _outlier_words(positions: Sequence[int], sizes: Floats, harm: float) -> str:
         f"{'An outlier' if one else 'Outliers'}: the response in {_rows(positions)} is "
         f"{listed(sizes[:_MOST_NAMED].round(1))} standard deviations from the fit. "
         f"{'It makes' if one else 'They make'} the residuals {harm:.1f} times as large; check "
-        f"{'it' if one else 'them'}, or fit again without."
+        f"{'it' if one else 'them'}, or fit again without, or with the student family."
     )
 
 

@@ -22,7 +22,8 @@ _FIRST_LOOK, _GPU_FIRST_LOOK = 32, 64  # grid points diagnosed before the rest a
 class Diagnostics:
     """R-hat and bulk ESS of ``"beta"`` (each grid point), ``"fitted"`` values and ``"sigma"``.
 
-    A grid point at which every draw is zero has NaN for both.
+    ``"sigma"`` also covers the overdispersion and the groups' SD. A grid point at which every draw
+    is zero has NaN for both.
     """
 
     rhat: dict[str, Floats]
@@ -90,7 +91,8 @@ class Look:
 
     @cached_property
     def _of_others(self) -> Floats:
-        values = np.dstack([self.draws.regression(self.probes), self.draws.sigma])
+        spreads = self.draws.spreads.values() or [self.draws.sigma]
+        values = np.dstack([self.draws.regression(self.probes), *spreads])
         return np.array(diagnose_on_gpu(values) if self.on_gpu else rhat_and_ess(values))
 
     def _of_beta(self, chosen: NDArray[np.bool_]) -> Floats:
@@ -108,8 +110,8 @@ class Look:
     def _with(self, beta: Floats) -> Diagnostics:
         results = {
             "beta": beta,
-            "fitted": self._of_others[:, :-1],
-            "sigma": self._of_others[:, -1:],
+            "fitted": self._of_others[:, : len(self.probes)],
+            "sigma": self._of_others[:, len(self.probes) :],
         }
         rhat, ess = ({name: pair[part] for name, pair in results.items()} for part in (0, 1))
         return Diagnostics(rhat, ess, self.min_ess)

@@ -1,6 +1,6 @@
 """Posterior draws in the user's units, completed exactly from the sampled intervals."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from jelicit.bliss._data.layout import Layout, from_unit
 from jelicit.bliss._model.design import Design
 from jelicit.bliss._model.priors import InitialPrior, noise_floor
 from jelicit.bliss._model.scaling import FixedEffects, Scaling
+from jelicit.bliss._posterior.outcome import Outcome
 from jelicit.bliss._sampler.trace import Trace
 
 _ROWS_AT_ONCE = 256
@@ -41,8 +42,14 @@ class Steps:
     @cached_property
     def mean_weights(self) -> Floats:
         """The posterior mean of ∫ β over each cell, so that ``x @ mean_weights`` is ∫ x β."""
-        at_edges = np.asarray(self._taps(self.mean_height).mean(axis=0)).ravel()
-        return np.cumsum(at_edges[:0:-1])[::-1] * self._widths
+        return self._in_cells(np.asarray(self._taps(self.mean_height).mean(axis=0)).ravel())
+
+    def weights(self, chosen: Ints) -> Floats:
+        """∫ β over each cell, a row for each chosen draw. Draws are counted across the chains."""
+        return self._in_cells(self._of_draws[chosen].toarray())
+
+    def _in_cells(self, at_edges: Floats) -> Floats:
+        return np.cumsum(at_edges[..., :0:-1], axis=-1)[..., ::-1] * self._widths
 
     @cached_property
     def _widths(self) -> Floats:
@@ -78,13 +85,22 @@ class Draws:
     mean_effects: Floats
     sigma: Floats
     tau: Floats
-    deviance: Floats  # −2 × the weighted log likelihood, maximised given the intervals
+    deviance: Floats  # −2 × the weighted log likelihood; for a plain fit, at the best heights
     acceptance_rate: Floats
     n_steps: Ints
     deviation: Floats  # of each observed column; NaN if a file does not say
+    outcome: Outcome = field(default_factory=Outcome)
+
+    @property
+    def spreads(self) -> dict[str, Floats]:
+        """Those of σ, the overdispersion and the groups' SD that the model has."""
+        outcome = self.outcome
+        found = {"sigma": self.sigma if outcome.family.has_sigma else None}
+        found |= {"overdispersion": outcome.overdispersion, "group_sd": outcome.group_sd}
+        return {name: draws for name, draws in found.items() if draws is not None}
 
     def regression(self, rows: Floats) -> Floats:
-        """The mean response at each row, as a (chain, draw, row) array."""
+        """The linear predictor but for any group's effect, as a (chain, draw, row) array."""
         return self.effects[..., :1] + self.change(self.centred(rows))
 
     def change(self, contrasts: Floats) -> Floats:
@@ -126,6 +142,8 @@ def complete(
     log_gamma -= rng.exponential(1 / shape, rate.shape)
     sigma = np.exp(np.minimum(np.log(rate) - log_gamma, _LARGEST_LOG_VARIANCE) / 2)
     mean, scatter = trace.mean_height[..., used], trace.scatter[..., used]
+    if exact := trace.exact:
+        sigma, mean, scatter = exact.sigma, exact.heights[..., used], 0.0
 
     points, inverse = layout.n_points, scaling.inverse_scale
     covariate = np.asarray(design.covariate)[used].astype(np.int64)
@@ -143,13 +161,18 @@ def complete(
     base = fixed.of_response * units / inverse[-1]
     base[0] += scaling.centre[-1]
     curves = fixed.of_curves * units[:, None] / np.where(steps.varies, inverse[:points], 1.0)
-    noise = sigma[..., None] * (rng.standard_normal((*sigma.shape, len(base))) @ fixed.root.T)
+    if exact:
+        noise = exact.fixed[..., : len(base)] @ fixed.root.T * units / inverse[-1]
+        base, noise = base + noise.mean(axis=(0, 1)), noise - noise.mean(axis=(0, 1))
+    else:
+        noise = sigma[..., None] * (rng.standard_normal((*sigma.shape, len(base))) @ fixed.root.T)
+        noise = noise * units / inverse[-1]
     residual = np.maximum(trace.least_residual, 0) + noise_floor(float(design.n_observed))
     variance = residual / max(weight, 1e-9) / inverse[-1] ** 2
     return Draws(
         steps=steps,
         centre=scaling.centre,
-        effects=base - steps.integrate(curves) + noise * units / inverse[-1],
+        effects=base - steps.integrate(curves) + noise,
         mean_effects=base - curves @ steps.mean_weights,
         sigma=sigma / inverse[-1],
         tau=trace.tau,

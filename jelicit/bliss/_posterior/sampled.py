@@ -9,6 +9,7 @@ import numpy as np
 
 from jelicit._core.arrays import Floats
 from jelicit._core.forward import Forward
+from jelicit.bliss._data.beside import Beside
 from jelicit.bliss._data.layout import Layout
 from jelicit.bliss._posterior.coefficient import Coefficient
 from jelicit.bliss._posterior.convergence import Diagnostics
@@ -58,9 +59,18 @@ class Sampled:
     diagnostics: Diagnostics
     record: FitRecord
     rows: Floats | None
+    beside: Beside | None = None  # of those rows, unless they are plain
     layout = Forward[Layout]("draws.steps.layout", "The grids and the names of the covariates.")
+    family = Forward[str]("draws.outcome.family_name", "The family that was fitted.")
     sigma_draws = Forward[Floats](
-        "draws.sigma", "Draws of the noise's standard deviation, as a (chain, draw) array."
+        "draws.sigma",
+        "Draws of the noise's scale, as a (chain, draw) array; 1 for binomial and Poisson fits.",
+    )
+    overdispersion_draws = Forward[Floats | None](
+        "draws.outcome.overdispersion", "In a Poisson fit, of the relative SD of a count's mean."
+    )
+    group_sd_draws = Forward[Floats | None](
+        "draws.outcome.group_sd", "In a fit with groups, of the SD of their intercepts."
     )
     scalar_names = Forward[tuple[str, ...]](
         "layout.scalar_names", "The names of the scalar covariates."
@@ -79,8 +89,18 @@ class Sampled:
 
     @property
     def intercept_draws(self) -> Floats:
-        """Draws of μ, the response to curves and scalars that are zero."""
+        """Draws of μ, the linear predictor for curves and scalars that are zero."""
         return self.draws.regression(np.zeros((1, self.layout.width)))[..., 0]
+
+    @property
+    def group_draws(self) -> dict[str, Floats]:
+        """Draws of each group's random intercept, by its name."""
+        outcome = self.draws.outcome
+        if outcome.group_effects is None:
+            return {}
+        return dict(
+            zip(outcome.group_names, np.moveaxis(outcome.group_effects, -1, 0), strict=True)
+        )
 
     @property
     def scalar_draws(self) -> Floats:
@@ -95,6 +115,7 @@ class Sampled:
     @property
     def bic(self) -> float:
         """BIC at the best draw, counting three parameters an interval. Lower is better."""
-        parameters = 3 * self.draws.steps.active.sum(axis=-1) + len(self.scalar_names) + 2
+        parameters = 3 * self.draws.steps.active.sum(axis=-1) + len(self.scalar_names) + 1
+        parameters += len(self.draws.spreads)
         penalty = parameters * np.log(max(self.record.total_weight, 1.0))
         return float((self.draws.deviance + penalty).min())

@@ -114,7 +114,9 @@ def _kind(request: Request) -> object:
     size = _power_of_two(int(design.weighted.stride) ** 2)
     shapes = design.weighted.values.shape, design.observed.values.shape, design.usable.shape
     run = request.chains.powers.shape, request.draws, request.thin, request.device
-    return design.prior, design.stretches is None, size, shapes, run
+    parts, kind = jax.tree.flatten(design.correction)
+    corrections = kind, *(part.shape for part in parts)
+    return design.prior, design.stretches is None, size, shapes, run, corrections
 
 
 def _grouped(pairs: Iterable[tuple[object, int]]) -> list[list[int]]:
@@ -131,7 +133,7 @@ def _rows_of(stack: Design, rows: Array) -> Design:
 
 @partial(jax.jit, static_argnums=1)
 def _first_draws(trace: Trace, count: int) -> Trace:
-    return Trace(*(field[:, :, :count] for field in trace))
+    return jax.tree.map(lambda field: field[:, :, :count], trace)
 
 
 def _power_of_two(least: int) -> int:

@@ -126,7 +126,7 @@ def _a_chain_a_thread(requests: list[Request], cancelled: threading.Event | None
                 raise CancelledError
             with on_host():
                 chain, trace = _advance(plan, design, chain, np.int64(count), np.int64(thin))
-            traces.append(Trace(*(np.asarray(field)[:count] for field in trace)))
+            traces.append(jax.tree.map(lambda field, count=count: np.asarray(field)[:count], trace))
             report(count * thin / len(chains.i))
         return jax.tree.map(np.asarray, chain), Trace.join(traces, axis=0)
 

@@ -1,6 +1,7 @@
 """The transition kernel: a sweep of moves, exchanges between temperatures, then NUTS."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -11,10 +12,12 @@ from numpyro.infer.mcmc import MCMCKernel
 
 from jelicit._runtime.devices import device
 from jelicit._runtime.edges import require_float64
+from jelicit.bliss._model.correction import Latent
 from jelicit.bliss._model.design import Design
-from jelicit.bliss._model.evidence import height_ridge, noise_rate
+from jelicit.bliss._model.evidence import height_ridge, log_evidence, noise_rate
 from jelicit.bliss._model.model import bliss_model, from_ends
-from jelicit.bliss._sampler.moves import Intervals
+from jelicit.bliss._sampler.latent import refresh
+from jelicit.bliss._sampler.moves import Intervals, score
 from jelicit.bliss._sampler.nuts import Trajectory, nuts_step
 from jelicit.bliss._sampler.plans import Plan, either, narrow_plan, wide_plan
 from jelicit.bliss._sampler.sweep import Guesses, sweep
@@ -39,6 +42,7 @@ class Chain(NamedTuple):
     reach: Float[Array, ""]
     guesses: Guesses
     trajectory: Trajectory
+    latent: Latent | None = None
 
 
 class BlissState(NamedTuple):
@@ -128,7 +132,7 @@ def iterate(plan: Plan, design: Design, chain: Chain) -> Chain:
         jax.random.wrap_key_data(chain.key_data), 4
     )
     heat = jnp.maximum(1 - chain.i / (_ANNEALED_SHARE * chain.num_warmup + 1e-9), 0.0)
-    design = _with_noise(design, heat)
+    design = replace(_with_noise(design, heat), latent=chain.latent)
 
     def swept(rung: Array | int) -> tuple[Intervals, Guesses, Array]:
         key, old = jax.random.fold_in(sweep_key, rung), rung_of(chain.ladder, rung)
@@ -148,6 +152,8 @@ def iterate(plan: Plan, design: Design, chain: Chain) -> Chain:
         cold, trajectory = nuts_step(
             nuts_key, design, unmoved[0], chain.reach, chain.guesses.noise, plan.nuts_depth
         )
+        if design.correction is not None:
+            cold = _checked(jax.random.fold_in(swap_key, 0), design, unmoved[0], cold)
         miss = trajectory.acceptance_rate - _TARGET_ACCEPTANCE
         return cold, trajectory, jnp.minimum(chain.reach * jnp.exp(0.4 * miss), 0.05)
 
@@ -155,6 +161,8 @@ def iterate(plan: Plan, design: Design, chain: Chain) -> Chain:
     is_due = (heat == 0) & (chain.i % plan.nuts_every == 0)
     cold, trajectory, reach = plan.unless(~is_due, with_nuts, unmoved)
     tuning = chain.i < chain.num_warmup
+    if design.correction is not None:
+        chain = chain._replace(latent=refresh(jax.random.fold_in(swap_key, 1), design, cold))
     return chain._replace(
         i=chain.i + 1,
         key_data=jax.random.key_data(key),
@@ -163,6 +171,18 @@ def iterate(plan: Plan, design: Design, chain: Chain) -> Chain:
         guesses=either(tuning, rung_of(guesses, 0), chain.guesses),
         trajectory=trajectory,
     )
+
+
+def _checked(key: Array, design: Design, old: Intervals, new: Intervals) -> Intervals:
+    """NUTS is reversible on the surrogate, so its move is a proposal for the true density."""
+
+    def log_ratio(intervals: Intervals) -> Array:
+        scored = score(design, intervals)
+        tau = jnp.exp(intervals.log_tau)
+        return scored.log_evidence - log_evidence(design, scored.gram, intervals.active, tau)
+
+    before, after = jax.lax.map(log_ratio, jax.tree.map(lambda *two: jnp.stack(two), old, new))
+    return either(jnp.log(jax.random.uniform(key)) < after - before, new, old)
 
 
 def rung_of[T](ladder: T, rung: Array | int) -> T:

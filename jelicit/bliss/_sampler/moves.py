@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jelicit._runtime.compile import once
 from jelicit.bliss._model.design import Design
-from jelicit.bliss._model.evidence import Gram, build_gram, log_evidence
+from jelicit.bliss._model.evidence import Gram, build_gram, true_log_evidence
 from jelicit.bliss._model.model import log_prior
 from jelicit.bliss._sampler.plans import Plan, either
 
@@ -43,7 +43,7 @@ class _Proposal(NamedTuple):
 def score(design: Design, intervals: Intervals) -> Scored:
     """Evaluate the density at `intervals`."""
     gram = build_gram(design, intervals.ends)
-    evidence = log_evidence(design, gram, intervals.active, jnp.exp(intervals.log_tau))
+    evidence = true_log_evidence(design, gram, intervals.active, jnp.exp(intervals.log_tau))
     return Scored(intervals, gram, log_prior(design, *intervals), evidence)
 
 

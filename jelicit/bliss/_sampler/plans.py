@@ -80,7 +80,10 @@ def core_seconds(design: Design) -> float:
     """About how long one core takes for an iteration of one chain."""
     slots = len(design.usable)
     seconds = 1e-6 * (20 + 5 * slots + 1.55 * slots**2)
-    return seconds * (3 if design.weighted.values.ndim == 2 else 1)
+    seconds *= 3 if design.weighted.values.ndim == 2 else 1
+    if design.correction is None:
+        return seconds
+    return seconds * 1.5 + 1e-7 * (3 + 0.5 * slots) * len(design.correction.base)
 
 
 def gpu_seconds(design: Design) -> float:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import jax
@@ -18,6 +19,7 @@ from jelicit.bliss._sampler.requests import Request, Sampling
 from jelicit.bliss._sampler.trace import Trace
 
 WARMUP, _FIRST_ROUND = 250, 1000
+_RETUNING = 50
 _FEWEST_ITERATIONS = 100  # however short the time
 # Plain chains get this long, and go on only while they promise to be done within the limit.
 # Tempering costs about ten times as much an iteration, so it is for chains that are stuck.
@@ -56,6 +58,19 @@ class Chains:
         request = Request(self._design, self.state, draws, thin, self._device, report)
         self.state, trace, self.on_gpu = yield request
         return trace
+
+    @property
+    def can_temper(self) -> bool:
+        """A corrected chain has one latent state, which its rungs could not share."""
+        return self._design.correction is None
+
+    def move_to(self, design: Design, anneal: bool = False) -> None:
+        """Go on from where the chains are, on another design with as many slots."""
+        count = len(self.state.i)
+        latent = jax.tree.map(lambda leaf: np.repeat([leaf], count, axis=0), design.latent)
+        done = WARMUP if latent else 0 if anneal else WARMUP - _RETUNING
+        self.state = self.state._replace(i=np.full_like(self.state.i, done), latent=latent)
+        self._design = replace(design, latent=None)
 
     def start_tempering(self, lowest_power: float) -> None:
         """Give each chain a geometric ladder, and warm it up afresh."""
@@ -171,7 +186,7 @@ class Run[T]:
         """Whether the chains need far more iterations than they may have."""
         chains, budget = self._chains, self._budget
         needed = [length * shortfall for shortfall in found.shortfalls if shortfall > 1]
-        if chains.n_rungs == 1 and max(needed) > _PLAIN_LIMIT:
+        if chains.n_rungs == 1 and chains.can_temper and max(needed) > _PLAIN_LIMIT:
             left_if_tempered = budget.iterations_left(self._done, chains.cost * _FIRST_RUNGS)
             if left_if_tempered >= 4 * _FIRST_ROUND:
                 return "stuck"

@@ -35,9 +35,10 @@ def sweep(
     number: Array,
 ) -> Scored:
     """A chain's sweep of that `number`. It leaves prior × evidence ** power invariant."""
-    is_exact = design.prior == "adaptive"  # so that the factored evidence differs only by rounding
+    is_adaptive = design.prior == "adaptive"
+    is_exact = is_adaptive and design.correction is None  # the factored evidence, but for rounding
     resolution = jnp.sqrt(jnp.minimum(guesses.noise, 1.0) / (1 + 2 * power * design.noise_shape))
-    finest = jnp.minimum((0.1 if is_exact else 0.5) * resolution, 0.015)
+    finest = jnp.minimum((0.1 if is_adaptive else 0.5) * resolution, 0.015)
 
     def check(old: _Both, point: Point, u: Array) -> _Both:
         """A Metropolis step that makes up for any difference from the model's own evidence."""
@@ -84,7 +85,7 @@ def sweep(
     shapes = [(plan.turns, *shape) for shape in each_turn]
     *u_turns, u_rearrange = _uniforms(key, *shapes, (plan.rearrangements, 5))
     scored = score(design, old)
-    ridge = jnp.exp(-2 * old.log_tau) if is_exact else guesses.ridge
+    ridge = jnp.exp(-2 * old.log_tau) if is_adaptive else guesses.ridge
     start = Point(old, factor(design, scored.gram, old.active, ridge)), scored
     end, _ = jax.lax.scan(turn, start, (number * plan.turns + jnp.arange(plan.turns), *u_turns))
     if plan.pairs and not plan.pair_each_turn:

@@ -8,8 +8,15 @@ import numpy as np
 from jaxtyping import Array
 
 from jelicit._core.tracing import Numbers
+from jelicit.bliss._model.correction import Values, constants
 from jelicit.bliss._model.design import Design
-from jelicit.bliss._model.evidence import build_gram, height_precision, normal_equations
+from jelicit.bliss._model.evidence import (
+    build_gram,
+    corrected,
+    given_intervals,
+    height_precision,
+    normal_equations,
+)
 from jelicit.bliss._model.small_matrices import solve_bordered
 from jelicit.bliss._sampler.kernel import Chain, iterate, rung_of, with_row
 from jelicit.bliss._sampler.plans import Plan
@@ -24,18 +31,19 @@ class Trace(NamedTuple):
     mean_height: Numbers  # given the intervals
     scatter: Numbers  # a draw of the heights about that mean, in units of σ
     residual: Numbers  # the sum of squares that σ² is drawn from
-    least_residual: Numbers  # the same with no prior on the heights
+    least_residual: Numbers  # the same with no prior on the heights; if `exact`, at the draw
     acceptance_rate: Numbers
     n_steps: Numbers
+    exact: Values | None = None  # of a corrected design, in place of the surrogate's draws
 
     def select(self, draws: slice) -> "Trace":
         """Some of the draws of (chain, draw, ...) arrays."""
-        return Trace(*(field[:, draws] for field in self))
+        return jax.tree.map(lambda field: field[:, draws], self)
 
     @staticmethod
     def join(traces: list["Trace"], axis: int = 1) -> "Trace":
         """Consecutive traces as one."""
-        return Trace(*(np.concatenate(fields, axis=axis) for fields in zip(*traces, strict=True)))
+        return jax.tree.map(lambda *fields: np.concatenate(fields, axis=axis), *traces)
 
 
 def advance(
@@ -72,4 +80,15 @@ def _record(design: Design, chain: Chain) -> Trace:
     whitened = jnp.stack([explained[0], jax.random.normal(key, active.shape)])
     mean, scatter = (whitened[..., None] * roots[0]).sum(axis=1) * gram.scale * active
     rate, steps, _ = chain.trajectory
-    return Trace(ends, active, tau, mean, scatter, residuals[0], residuals[1], rate, steps)
+    trace = Trace(ends, active, tau, mean, scatter, residuals[0], residuals[1], rate, steps)
+    if (correction := design.correction) is None:
+        return trace
+    given, _ = given_intervals(design, gram, active, tau)
+    values = corrected(correction, given, chain.latent).values
+    log_ratio = values.log_ratio + constants(correction, values.spreads[0])
+    weights = jnp.append(values.heights, -1.0)
+    equations = normal_equations(design, gram, active, vague)
+    squares = (weights[:, None] * weights * equations).sum()
+    squares += (values.fixed**2 * correction.has_effect).sum()
+    exact = values._replace(heights=values.heights * gram.scale, log_ratio=log_ratio)
+    return trace._replace(exact=exact, least_residual=squares)

@@ -1,0 +1,1 @@
+"""The Gaussian surrogate of a fit with another family, or with groups."""

@@ -1,0 +1,48 @@
+"""The posterior of one positive parameter, with all else held still."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.optimize import minimize_scalar
+
+from jelicit._core.arrays import Floats
+
+_REACH, _NEGLIGIBLE = 14.0, 9.0  # in the logarithm of the parameter, and of its density
+
+
+class Profile(NamedTuple):
+    """The distribution function of the parameter's logarithm."""
+
+    logs: Floats
+    so_far: Floats
+
+    @classmethod
+    def of(cls, log_density: Callable[[float], float], near: float) -> "Profile":
+        """From few values of the density, since each may read a million rows."""
+        bounds = np.log(near) - _REACH, np.log(near) + _REACH
+        best = minimize_scalar(lambda at: -log_density(at), bounds=bounds, options={"xatol": 1e-3})
+        mode, peak = float(best.x), -float(best.fun)  # pyright: ignore[reportAttributeAccessIssue]
+        known = {mode: 0.0}
+        for direction in (-1, 1):
+            step, drop = 1e-3, 0.0
+            while drop > -_NEGLIGIBLE and step < _REACH:
+                drop = known[mode + direction * step] = log_density(mode + direction * step) - peak
+                step *= 3 if drop > -0.1 else 1.6
+        places = np.array(sorted(known))
+        logs = np.linspace(places[0], places[-1], 400)
+        smooth = CubicSpline(places, np.maximum([known[at] for at in places], -1e3))(logs)
+        chances = np.exp(smooth - smooth.max())
+        return cls(logs, (chances.cumsum() - chances / 2) / chances.sum())
+
+    def quantile(self, probability: float | Floats) -> Floats:
+        return np.exp(np.interp(probability, self.so_far, self.logs))
+
+    @property
+    def median(self) -> float:
+        return float(self.quantile(0.5))
+
+    @property
+    def log_sd(self) -> float:
+        return float(np.log(self.quantile(0.84) / self.quantile(0.16)) / 2)
