@@ -12,6 +12,7 @@ from jelicit._core.text import some_of
 # Workbooks and data frames hold real numbers, which no decimal mark can touch.
 Cell = str | int | float
 
+NO_LEVEL = ("", "NA", "N/A", "n/a", "NaN", "nan", "#N/A", "NULL")  # "None" is often a treatment
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "#N/A", "NULL", "null", "None", "-")
 
 _CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f\ufeff\u200b\ud800-\udfff]")
@@ -67,6 +68,22 @@ def quote(cell: Cell) -> str:
 def listing(names: Iterable[str], most: int = 6) -> str:
     """The first few names, for a message."""
     return some_of([quote(name) for name in names], most)
+
+
+def factor_levels(labels: Iterable[str]) -> tuple[str, ...]:
+    """The distinct labels that name something, in order, and each in the case that came first."""
+    spellings: dict[str, str] = {}
+    for text in labels:
+        first = spellings.setdefault(text.casefold(), text) if text not in NO_LEVEL else text
+        if first != text and len(text) <= 2:  # such as the genotypes AA and Aa
+            raise CellError(
+                f"{quote(first)} and {quote(text)} differ only in case; give each level one "
+                "spelling, and different levels different letters."
+            )
+    try:
+        return tuple(sorted(spellings.values(), key=float))
+    except ValueError:
+        return tuple(spellings[folded] for folded in sorted(spellings))
 
 
 def is_blank(cell: Cell) -> bool:

@@ -204,10 +204,10 @@ def quantity_pool_rows(survey: QuantitySurvey) -> list[Row]:
 def bliss_statement(post: BlissPosterior, label: str) -> list[str]:
     """Whether and where β is not zero, and whether to trust that. `label` names the grid."""
     from jelicit.bliss.advice import convergence_line
-    from jelicit.bliss.summary import effect_line, window_line
+    from jelicit.bliss.summary import effect_line, notes, window_line
 
     windows = (window_line(post, beta, label) for beta in post.coefficients.values())
-    lines = [effect_line(post), *windows, *post.record.notes]
+    lines = [effect_line(post), *windows, *notes(post)]
     if post.converged:
         return [*lines, f"{convergence_line(post)}."]
     return [unreliable(post), " ".join(convergence_line(post).splitlines()), *lines]

@@ -26,3 +26,5 @@ from .posterior import BlissPosterior as BlissPosterior
 from .simulation import Simulated as Simulated
 from .simulation import simulate as simulate
 from .simulation import simulate_experts as simulate_experts
+from .validation import CrossValidation as CrossValidation
+from .validation import cross_validate as cross_validate

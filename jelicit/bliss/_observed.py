@@ -44,9 +44,16 @@ class Observed:
 
     @classmethod
     def of(
-        cls, x: Curves, y: Any, grid: Grids, z: Scalars, roles: Roles, settings: Settings
+        cls,
+        x: Curves,
+        y: Any,
+        grid: Grids,
+        z: Scalars,
+        roles: Roles,
+        settings: Settings,
+        by_row: bool = False,
     ) -> "Observed":
-        """Make the first pass over the arguments of `fit_bliss`."""
+        """Make the first pass over the arguments of `fit_bliss`. `by_row` asks for `columns`."""
         roles = {role: given for role, given in roles.items() if given is not None}
         name = _family_name(settings.family, roles)
         if isinstance(x, Statistics):
@@ -54,7 +61,9 @@ class Observed:
                 raise JelicitError(
                     "Statistics already hold the responses and scalars; leave out y, z."
                 )
-            changes = roles or settings.treatments(x.layout) or settings.incomplete != "refuse"
+            changes = (
+                by_row or roles or settings.treatments(x.layout) or settings.incomplete != "refuse"
+            )
             if not changes and (name == "gaussian" or (name == "auto" and not _may_be_binary(x))):
                 return cls(x)
             source = _source_of(x, bool(roles))
@@ -62,7 +71,7 @@ class Observed:
             source = Source.of(x, y, grid, z, roles)
         try:
             prepared = Prepared.of(source, settings.incomplete, settings.treatments(source.layout))
-            return _first_pass(prepared, name, roles, settings)
+            return _first_pass(prepared, name, roles, settings, by_row)
         except MissingValueError as error:
             raise source.explained(error) from None
 
@@ -74,6 +83,20 @@ class Observed:
     def has_groups(self) -> bool:
         """Whether there is a random intercept."""
         return bool(self.outcome.group_names)
+
+    def subset(self, rows: Floats, chosen: np.ndarray) -> "Observed":
+        """Some of the prepared `rows`, with the same family and their own groups."""
+        assert self.columns is not None
+        layout, outcome = replace(self.statistics.layout, treatments={}), self.outcome
+        kept = Rows(layout, (rows[chosen],))
+        beside = self.columns.beside.at(chosen)
+        if self.has_groups:
+            present, group = np.unique(beside.group, return_inverse=True)
+            outcome = replace(outcome, group_names=[outcome.group_names[at] for at in present])
+            beside = beside._replace(group=group)
+        columns = Columns(self.columns.y[chosen], beside, self.columns.positions[chosen])
+        prepared = Prepared(Source(layout, kept, again=kept.chunks), layout, False, [])
+        return Observed(summarise_rows(kept, False, "auto"), outcome, prepared, columns)
 
     def positions(self, rows: Ints) -> Ints:
         """Where some of the kept rows are in the user's data."""
@@ -121,13 +144,15 @@ def _source_of(statistics: Statistics, has_roles: bool) -> Source:
     return Source(statistics.layout, rows, again=rows.chunks)
 
 
-def _first_pass(prepared: Prepared, name: str, roles: Roles, settings: Settings) -> Observed:
+def _first_pass(
+    prepared: Prepared, name: str, roles: Roles, settings: Settings, by_row: bool
+) -> Observed:
     source, how = prepared.source, (settings.progress, settings.device)
     if name == "auto":
         first = source.first_responses()
         many = len(np.unique(first[~np.isnan(first)])) > 2
         name = "gaussian" if many and not prepared.drops and "weights" not in roles else name
-    if name == "gaussian" and not roles and prepared.is_as_given:
+    if name == "gaussian" and not (roles or by_row) and prepared.is_as_given:
         if source.rows is not None:
             return Observed(summarise_rows(source.rows, *how))
         return Observed(summarise_chunks(source.chunks(), None, *how))
@@ -175,7 +200,7 @@ def _outcome(
                 f"Row {columns.positions[row] + 1} (counting from 1): the response is {y[row]:g}; "
                 f"for the {name} family give {remedy}."
             )
-    return Outcome(family.name, has_sizes=family.size_role in roles), []
+    return Outcome(family.name), []
 
 
 def _with_groups(found: Observed, names: list[str], given: object) -> Observed:

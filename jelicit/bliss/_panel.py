@@ -116,6 +116,10 @@ class Panel:
                     f"{family.name} family give {remedy}."
                 )
 
+    def against(self, n_observed: float) -> "Panel":
+        """The panel as it would have been weighed beside so many observed rows."""
+        return replace(self, n_observed=n_observed)._weighed()
+
     def without(self, position: int) -> "Panel":
         """The panel as it would have been weighed with one member fewer."""
         kept = np.arange(len(self.members)) != position

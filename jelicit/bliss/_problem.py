@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from jelicit._core.arrays import Floats
 from jelicit._core.errors import JelicitError
 from jelicit._core.progress import Progress
+from jelicit.bliss._checks import find_outliers, notes_on_columns
 from jelicit.bliss._data.beside import ROLES, Beside
 from jelicit.bliss._data.moments import Moments
 from jelicit.bliss._data.rows import Curves, Grids
@@ -23,7 +24,6 @@ from jelicit.bliss._model.priors import InitialPrior
 from jelicit.bliss._model.scaling import FixedEffects, Scaling
 from jelicit.bliss._observed import Observed
 from jelicit.bliss._panel import Member, Panel, joined, share_of
-from jelicit.bliss._posterior.checks import find_outliers, notes_on_columns
 from jelicit.bliss._posterior.coefficient import Coefficient
 from jelicit.bliss._posterior.convergence import Look, probe_rows
 from jelicit.bliss._posterior.draws import Draws, complete, with_observed_sigma
@@ -71,12 +71,13 @@ class Problem:
         z: Scalars = None,
         experts: Sequence[Expert] = (),
         dependence: ArrayLike | None = None,
+        by_row: bool = False,
         **options: Any,
     ) -> "Problem":
         """Check the arguments of `fit_bliss`, and make the first pass over the data."""
         roles = {role: options.pop(role, None) for role in ROLES}
         settings = Settings(**options)
-        observed = Observed.of(x, y, grid, z, roles, settings)
+        observed = Observed.of(x, y, grid, z, roles, settings, by_row)
         statistics, family = observed.statistics, observed.family
         least = len(statistics.layout.scalar_names) + 3
         if statistics.n < least:
@@ -102,6 +103,10 @@ class Problem:
         members = self.panel.members
         return Surrogate(observed, members, self.with_observed, self._scaling, self.settings)
 
+    def with_observed_rows(self, observed: Observed) -> "Problem":
+        """Other rows in the same layout, against which the experts are weighed afresh."""
+        return replace(self, observed=observed, panel=self.panel.against(observed.moments.weight))
+
     def with_members(self, members: list[Member], with_observed: bool = True) -> "Problem":
         """Another stage, whose experts keep the weights that they are given."""
         panel = replace(self.panel, members=members)
@@ -114,6 +119,13 @@ class Problem:
         rows = observed if self.with_observed else Moments.empty(layout.width)
         likelihood = joined(rows, self.panel.members, self.settings.expert_level, attempt.sigma)
         return build_design(layout, observed, self._scaling, likelihood, self._prior(attempt))
+
+    def as_gaussian(self, draws: Draws) -> tuple[Moments, Draws]:
+        """The moments of independent normal rows that say about as much, and a fit with their σ."""
+        if self.surrogate is None:
+            return self.observed.moments, draws
+        moments, sigma = self.surrogate.working_rows(draws, self._prior(self._first_attempt))
+        return moments, replace(draws, sigma=np.full_like(draws.sigma, sigma))
 
     def solve(self, keeps_rounds: bool = False) -> BlissPosterior:
         """Sample. With `keeps_rounds`, Ctrl-C gives the result of the last finished round."""

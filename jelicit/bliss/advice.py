@@ -34,7 +34,7 @@ def convergence_line(post: Sampled) -> str:
     parts = [
         f"NOT CONVERGED: {figures}; R-hat must be at most {MAX_RHAT} and ESS at least "
         f"{diagnostics.min_ess:g}.",
-        *(_state(post, name) for name in QUANTITIES),
+        *(_state(post, name) for name in QUANTITIES if name != "sigma" or post.draws.spreads),
         " ".join(filter(None, [_ENDINGS.get(post.record.ending), remedy(post)])),
     ]
     return "\n".join(parts)
@@ -73,6 +73,8 @@ def _state(post: Sampled, name: str) -> str:
     diagnostics, label = post.diagnostics, QUANTITIES[name]
     rhat, ess = np.fmax.reduce(diagnostics.rhat[name]), np.fmin.reduce(diagnostics.ess[name])
     start = label[0].upper() + label[1:] if name == "fitted" else label
+    if name == "sigma" and list(post.draws.spreads) != ["sigma"]:
+        start = "The spreads"
     if diagnostics.converged[name]:
         return f"{start}: converged."
     where = f" The chains disagree {_places(post)}." if name == "beta" else ""

@@ -1,4 +1,4 @@
-"""What the experts believe, and what they do to a fit. Each function reads the data once."""
+"""What the experts believe, and what they do to a fit. Gaussian rows are read once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +15,7 @@ from jelicit.bliss._conflict import conflict
 from jelicit.bliss._data.rows import Curves, Grids
 from jelicit.bliss._data.statistics import Statistics
 from jelicit.bliss._panel import Member
+from jelicit.bliss._posterior.draws import Draws
 from jelicit.bliss._posterior.windows import likely_windows
 from jelicit.bliss._problem import MODEL_CORE, Problem
 from jelicit.bliss.experts import Expert
@@ -143,11 +144,12 @@ def compare_experts(
     beliefs = {one.name: fit([one.at_face_value()], False) for one in panel.members}
     table = pd.DataFrame(posterior.record.experts).set_index("name").rename_axis("expert")
     table["share"] = table["weight"] / posterior.record.total_weight
-    table["bias"] = [_bias(plain, one) for one in panel.members]
-    observed, level = problem.statistics.moments, problem.settings.expert_level
+    observed, draws = problem.with_members([]).as_gaussian(plain.draws)
+    linked = [one.linked(problem.observed.family) for one in panel.members]
+    table["bias"] = [_bias(draws, one) for one in linked]
+    level = problem.settings.expert_level
     table["conflict"] = [
-        conflict(one, observed, plain.draws, beliefs[one.name].draws, level)
-        for one in panel.members
+        conflict(one, observed, draws, beliefs[one.name].draws, level) for one in linked
     ]
     table["flagged"] = table["conflict"] > _FLAGGED
     others = (fit(panel.without(position).members) for position in range(len(table)))
@@ -181,9 +183,8 @@ def expert_sensitivity(
     table = pd.DataFrame(
         [_differences(fit, fits[1.0]) for fit in fits.values()], pd.Index(list(fits), name="factor")
     )
-    table.insert(
-        0, "share", [1 - fit.record.n_observed / fit.record.total_weight for fit in fits.values()]
-    )
+    observed = problem.observed.moments.weight
+    table.insert(0, "share", [1 - observed / fit.record.total_weight for fit in fits.values()])
     return ExpertSensitivity(fits, table)
 
 
@@ -193,11 +194,11 @@ def _at_least_one(experts: Sequence[Expert]) -> Sequence[Expert]:
     return experts
 
 
-def _bias(plain: BlissPosterior, member: Member) -> float:
+def _bias(plain: Draws, member: Member) -> float:
     if not member.certainty.any():
         return np.nan
-    means = plain.draws.regression(member.rows)
-    spread = np.sqrt(means.var(axis=(0, 1)) + (plain.sigma_draws**2).mean())
+    means = plain.regression(member.rows)
+    spread = np.sqrt(means.var(axis=(0, 1)) + (plain.sigma**2).mean())
     errors = (member.rows[:, -1] - means.mean(axis=(0, 1))) / spread
     return float(np.average(errors, weights=member.certainty))
 
@@ -207,7 +208,7 @@ def _differences(fit: BlissPosterior, reference: BlissPosterior) -> dict[str, An
         "change": _change(fit, reference),
         "effect_probability": fit.effect_probability,
         "windows": len(likely_windows(fit)),
-        "sigma": np.median(fit.sigma_draws),
+        **{name: np.median(draws) for name, draws in fit.draws.spreads.items()},
         "converged": fit.converged,
     }
 

@@ -7,6 +7,7 @@ from jelicit._core.errors import JelicitError
 MAX_GRID_POINTS = 8192  # over all functional covariates
 MAX_SLOTS = 60
 MAX_DRAWS = 256_000  # in a study
+MAX_VALIDATED_VALUES = 50_000_000  # in the curves, which cross-validation holds in memory
 MAX_LEVELS = 200  # of a factor
 MAX_GROUPS = 10_000
 MAX_GROUPED_ROWS = 20_000  # unless the family is Gaussian, since each is then read in every move

@@ -6,10 +6,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jelicit._core.arrays import Floats
+from jelicit._core.arrays import Floats, as_count
 from jelicit._core.errors import JelicitError
 from jelicit._core.tracing import Seed, as_seed
 from jelicit._numerics.grids import cell_edges
+from jelicit.bliss._model.families import FAMILIES, Family
 from jelicit.bliss.experts import PseudoData
 from jelicit.bliss.limits import check_size
 
@@ -28,6 +29,8 @@ _CORRELATIONS: dict[str, Callable[[Floats], Floats]] = {
     "rough": lambda distance: np.exp(-distance / 0.05),
     "smooth": lambda distance: np.exp(-((distance / 0.1) ** 2) / 2),
 }
+# The SD of a logistic variable, and about that of the logarithm of a count whose mean is e.
+_LINK_NOISE = {"binomial": np.pi / np.sqrt(3), "poisson": np.exp(-0.5)}
 
 
 class Simulated(NamedTuple):
@@ -48,6 +51,9 @@ def simulate(
     curves: Roughness = "rough",
     signal_to_noise: float = 5.0,
     seed: Seed = 0,
+    family: str = "gaussian",
+    group_size: int = 1,
+    group_sd: float = 1.0,
 ) -> Simulated:
     """Simulate Gaussian-process curves on [0, 1], and responses from the Bliss model.
 
@@ -63,11 +69,18 @@ def simulate(
         Gaussian correlation of range 0.1. Both have variance 1.
     signal_to_noise
         The variance of ∫ x β over that of the noise.
+    family
+        That of y: two classes for ``"binomial"``, and counts for ``"poisson"``. Their noise has a
+        fixed size on the scale of the linear predictor, so β is scaled instead.
+    group_size, group_sd
+        Each run of so many rows shares half of its curves' variance, and an intercept whose
+        standard deviation is `group_sd` times σ.
     """
     if n < 1 or p < 2 or not signal_to_noise > 0:
         raise JelicitError("Give n of 1 or more, p of 2 or more, and a positive signal_to_noise.")
     if curves not in _CORRELATIONS:
         raise JelicitError(f"curves is {curves!r}; use one of {tuple(_CORRELATIONS)}.")
+    model, group_size = _family(family), as_count(group_size, "group_size", 1)
     check_size([p])
     grid = np.linspace(0, 1, p)
     beta = _coefficient(shape, grid)
@@ -76,8 +89,15 @@ def simulate(
     factor = np.linalg.cholesky(correlation).T.astype(np.float64, copy=False)
     sigma = _signal_deviation(factor, grid, beta) / signal_to_noise**0.5 if beta.any() else 1.0
     rng = np.random.default_rng(as_seed(seed))
-    x = rng.standard_normal((n, p)) @ factor
-    y = _response(x, grid, beta) + sigma * rng.standard_normal(n)
+    if not model.has_sigma:
+        beta, sigma = beta * _LINK_NOISE[family] / sigma, _LINK_NOISE[family]
+    normals, effects = rng.standard_normal((n, p)), 0.0
+    if group_size > 1:
+        shared = rng.standard_normal((n // group_size + 1, p + 1))[np.arange(n) // group_size]
+        normals, effects = (normals + shared[:, 1:]) / np.sqrt(2), group_sd * sigma * shared[:, 0]
+    x = normals @ factor
+    spread = np.full(n, sigma * model.has_sigma)
+    y = model.sample(rng, (_response(x, grid, beta) + effects)[None], 1, spread)[0, :n]
     return Simulated(x, y, grid, beta, sigma, factor)
 
 
@@ -92,6 +112,7 @@ def simulate_experts(
     noise: float = 1.0,
     seed: Seed = 0,
     offset: float = 0.0,
+    family: str = "gaussian",
 ) -> list[PseudoData]:
     """Simulate experts who each judge their own new curves.
 
@@ -111,6 +132,8 @@ def simulate_experts(
         The standard deviation of a judgement about the expert's own belief, in units of σ.
     offset
         What every expert adds to every answer, in units of σ.
+    family
+        That of the data. The errors above are in the linear predictor.
     """
     if not 0 <= dependence <= 1 or n_experts < 0 or n_curves < 1 or noise < 0:
         raise JelicitError(
@@ -128,10 +151,15 @@ def simulate_experts(
         error = (common + np.sqrt(1 - dependence) * rng.standard_normal(len(waves))) @ waves
         x = rng.standard_normal((n_curves, len(grid))) @ factor
         y = _response(x, grid, shared + error) + noise * data.sigma * rng.standard_normal(n_curves)
-        experts.append(
-            PseudoData(x, y + offset * data.sigma, certainty, name=f"simulated {number}")
-        )
+        y = _family(family).mean(y + offset * data.sigma, 1.0)
+        experts.append(PseudoData(x, y, certainty, name=f"simulated {number}"))
     return experts
+
+
+def _family(name: str) -> Family:
+    if name not in FAMILIES:
+        raise JelicitError(f"family is {name!r}; use one of {tuple(FAMILIES)}.")
+    return FAMILIES[name]
 
 
 def _coefficient(shape: BetaShape | ArrayLike, grid: Floats) -> Floats:

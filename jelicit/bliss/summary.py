@@ -7,13 +7,13 @@ import numpy as np
 
 from jelicit._core.arrays import Floats
 from jelicit._core.text import Digits, plain, shown, table_text
+from jelicit.bliss._data.layout import indicator
 from jelicit.bliss._model.priors import count_chances
 from jelicit.bliss._posterior.coefficient import Coefficient
 from jelicit.bliss._posterior.sampled import Sampled
 from jelicit.bliss._posterior.windows import MIN_PROBABILITY, Window, candidates, likely_windows
 from jelicit.bliss.advice import convergence_line, disagreements
 
-WINDOW_CAPTION = "An effect is the change in the response when the curve is higher by 1 throughout."
 _NAMED_WINDOWS, _LIKELY_EFFECT = 6, 0.9
 
 
@@ -21,6 +21,7 @@ def to_dict(post: Sampled) -> dict[str, Any]:
     """Every estimator, and the record of the fit."""
     record, diagnostics = post.record, post.diagnostics
     return {
+        "family": post.family,
         "effect_probability": post.effect_probability,
         "windows": [window._asdict() for window in likely_windows(post)],
         "converged": post.converged,
@@ -34,7 +35,7 @@ def to_dict(post: Sampled) -> dict[str, Any]:
             for expert in record.experts
         ],
         "bic": post.bic,
-        "sigma": _estimate(post.sigma_draws),
+        **{name: _estimate(draws) for name, draws in post.draws.spreads.items()},
         "intercept": _estimate(post.intercept_draws),
         "scalars": {
             name: _estimate(post.scalar_draws[..., column])
@@ -50,9 +51,9 @@ def to_text(post: Sampled) -> str:
     lines = [
         effect_line(post),
         f"Bliss {record.stage}: {record.n_observed:,} curves, {post.layout.n_points:,} grid "
-        f"points, {record.prior} prior",
+        f"points, {record.prior} prior" + f", {post.family} family" * (post.family != "gaussian"),
         convergence_line(post),
-        *record.notes,
+        *notes(post),
     ]
     if record.n_gaps:
         lines.append(f"Missing points inside curves, interpolated: {record.n_gaps:,}")
@@ -60,11 +61,34 @@ def to_text(post: Sampled) -> str:
     for name, beta in post.coefficients.items():
         lines += ["", f"β of {name}. {count_line(beta, record.count_is_fixed)}"]
         rows = window_rows(beta)
-        lines += [table_text(rows), WINDOW_CAPTION] if rows else [window_line(post, beta)]
+        lines += [table_text(rows), window_caption(post)] if rows else [window_line(post, beta)]
     lines += ["", table_text(parameter_rows(post))]
     if record.experts:
         lines += ["", f"Experts ({record.weighting} weights)", table_text(expert_rows(post))]
     return "\n".join(lines)
+
+
+def notes(post: Sampled) -> list[str]:
+    """What was done to the data, and what was found in them."""
+    transforms = [
+        f"The curves of {name} are transformed: {treatment.words}."
+        for name, treatment in post.layout.treatments.items()
+        if treatment.words
+    ]
+    return [*post.record.notes, *transforms]
+
+
+def window_caption(post: Sampled) -> str:
+    """What the effect of a window means."""
+    scale = post.draws.outcome.family.scale
+    return f"An effect is the change in {scale} when the curve is higher by 1 throughout."
+
+
+def spread_names(post: Sampled) -> dict[str, str]:
+    """What to call σ, the overdispersion and the groups' SD, of those that the model has."""
+    names = {"sigma": "σ", "overdispersion": "Overdispersion"}
+    names["group_sd"] = f"SD of {post.draws.outcome.grouping} intercepts"
+    return {key: names[key] for key in post.draws.spreads}
 
 
 def effect_line(post: Sampled) -> str:
@@ -167,9 +191,16 @@ def count_line(beta: Coefficient, fixed: bool) -> str:
 
 
 def parameter_rows(post: Sampled) -> list[dict[str, Any]]:
-    """σ, the intercept and each scalar's coefficient."""
-    draws = [("σ", post.sigma_draws), ("Intercept", post.intercept_draws)]
-    draws += zip(post.scalar_names, np.moveaxis(post.scalar_draws, -1, 0), strict=True)
+    """The spreads, the intercept and each scalar's coefficient."""
+    draws = [(name, post.draws.spreads[key]) for key, name in spread_names(post).items()]
+    against = {
+        indicator(name, level): f"{name}: {level}, against {levels[0]}"
+        for name, levels in post.layout.factors.items()
+        for level in levels
+    }
+    names = [against.get(name, name) for name in post.scalar_names]
+    draws += [("Intercept", post.intercept_draws)]
+    draws += zip(names, np.moveaxis(post.scalar_draws, -1, 0), strict=True)
     headings = ("Median", "2.5%", "97.5%")
     return [
         {"Parameter": name, **dict(zip(headings, _estimate(x).values(), strict=True))}

@@ -93,16 +93,26 @@ class NewCurveFlags(TableFlags):
     """The column that identifies each curve."""
     grid: NumberList = None
     """FIRST,LAST of an even grid, or every grid value, in place of the headers."""
-    prefix: str | None = None
-    """What the curve's headers start with, where the table holds several curves."""
+    prefix: NameList = None
+    """What the headers of each curve start with, where the table holds several, such as a,b."""
     time: str | None = None
     """The column of grid values in a long table."""
     value: str | None = None
     """The column of the curve's values in a long table."""
+    groups: str | None = None
+    """The column of subjects or sites, or none. By default, a repeated identifier."""
+    trials: str | None = None
+    """The column of trials, if the response counts successes."""
+    exposure: str | None = None
+    """The column of time or size at risk, if the response is a count."""
 
 
 @Parameter(name="*", group=READING)
 @dataclass(frozen=True, kw_only=True)
 class CurveFlags(NewCurveFlags):
     scalars: NameList = None
-    """The columns of scalar covariates, separated by commas."""
+    """The columns of scalar covariates, separated by commas. Text makes a factor."""
+    factors: NameList = None
+    """Further covariates, whose numbers are only labels."""
+    weights: str | None = None
+    """The column of weights. A row of weight 2 counts as two rows."""

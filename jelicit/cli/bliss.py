@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,7 +11,7 @@ import jelicit as je
 from jelicit import readers
 from jelicit._core.errors import JelicitError
 from jelicit.bliss.limits import check_size
-from jelicit.cli._options import CurveFlags, Flags, Json, Report
+from jelicit.cli._options import CurveFlags, Flag, Flags, Json, Report
 from jelicit.cli._output import Exit, check_outputs, print_json, source_facts, tell, tell_all
 from jelicit.cli._process import computing
 
@@ -22,6 +21,16 @@ _PLOTTED_ROWS = 2000
 @Parameter(name="*", group=Group("The model", sort_key=1))
 @dataclass(frozen=True, kw_only=True)
 class Model(Flags):
+    family: Literal["auto", "gaussian", "student", "binomial", "poisson"] | None = None
+    """auto (the default) is binomial for a response of two values, else gaussian."""
+    incomplete: Literal["refuse", "drop", "cut", "complete"] | None = None
+    """Drop curves that stop short, cut all to the range that they share, or complete them."""
+    snv: Flag = False
+    """Give each curve a mean of 0 and a standard deviation of 1, as for spectra."""
+    derivative: int | None = None
+    """Then take a Savitzky–Golay derivative of order 1 or 2."""
+    derivative_points: int | None = None
+    """The grid points that it spans; 11 by default."""
     n_intervals: int | Literal["auto"] | None = None
     """The number of intervals, or auto (the default) to average over it."""
     max_intervals: int | None = None
@@ -78,6 +87,8 @@ def bliss(
     json: Json = False,
     out: Path | None = None,
     keep_rows: bool = False,
+    cv: Flag = False,
+    folds: int | None = None,
     report: Report = None,
     panel: ExpertFlags | None = None,
     model: Model | None = None,
@@ -93,37 +104,54 @@ def bliss(
         Save the fit in this NetCDF file, for `jelicit predict`.
     keep_rows
         Save the observed curves and responses with the fit, if there are at most 2,000.
+    cv
+        Also cross-validate, beside ridge regression and the mean.
+    folds
+        The number of folds; 5 by default.
     """
-    panel, options = panel or ExpertFlags(), options or CurveFlags()
+    panel, options, model = panel or ExpertFlags(), options or CurveFlags(), model or Model()
+    if folds is not None and (not cv or folds < 2):
+        raise JelicitError("--folds is about cross-validation; give --cv, and 2 or more folds.")
     if keep_rows and not out:
         raise JelicitError("--keep-rows is about the saved fit; give --out.")
     check_outputs(out, report, file, panel.experts, panel.dependence, options.response)
     with computing():
-        stream = readers.open_curves(file, **options.given())
-        _check_grid_size(file, len(stream.grid))
+        stream = readers.open_curves(
+            file, allow_missing=model.incomplete not in (None, "refuse"), **options.given()
+        )
+        _check_grid_size(file, stream.n_points)
         experts = _read_panel(panel, stream, options)
         tell_all(stream.notes)
-        batches = stream.batches()
-        first = next(batches)  # most faults show here, before JAX has to load
+        data = stream.arguments()
+        first = next(iter(data["x"]))  # most faults show here, before JAX has to load
         for number, (start, stop, *quartiles) in enumerate(panel.belief or (), start=1):
             belief = je.WindowBelief(start, stop, quartiles, f"Belief {number}")
             experts["experts"] = [*experts.get("experts", ()), belief]
-        # A report shows what the experts changed, which takes a fit of each stage.
-        result = (je.compare_experts if report and experts else je.fit_bliss)(
-            chain([first], batches),
-            grid=stream.grid,
-            progress=sys.stderr.isatty(),
+        arguments: dict[str, Any] = {
+            **data,
             **experts,
-            **(model or Model()).given(),
-        )
+            **model.given(),
+            "progress": sys.stderr.isatty(),
+        }
+        # A report shows what the experts changed, which takes a fit of each stage.
+        result = (je.compare_experts if report and experts else je.fit_bliss)(**arguments)
         post = result if isinstance(result, je.BlissPosterior) else result.posterior
-        findings = post.to_dict() if json else post.summary()
-    # A closed pipe must not cost the saved fit, nor a full disk the findings.
+        findings: Any = post.to_dict() if json else post.summary()
+    # A closed pipe must not cost the saved fit, nor a full disk or a failed fold the findings.
     try:
         if out:
             post.save(out, rows=keep_rows)
+        validation = None
+        if cv:
+            with computing():
+                validation = je.bliss.cross_validate(**arguments, folds=folds or 5)
+            findings = (
+                findings | {"cross_validation": validation.to_dict()}
+                if json
+                else f"{findings}\n\nCross-validation\n{validation!r}"
+            )
         if report:
-            observed = [part[:_PLOTTED_ROWS] for part in first] if post.rows is None else None
+            observed = _plotted(*first) if post.rows is None else None
             source = source_facts(file, options.given(), stream.notes) | _panel_facts(panel)
             names = {
                 "label": stream.grid_name,
@@ -131,7 +159,14 @@ def bliss(
                 "response": stream.response,
             }
             named: dict[str, Any] = {role: name for role, name in names.items() if name}
-            je.report.write_report(result, report, observed=observed, source=source, **named)
+            je.report.write_report(
+                result,
+                report,
+                observed=observed,
+                source=source,
+                cross_validation=validation,
+                **named,
+            )
     finally:
         (print_json if json else print)(findings)
     if post.converged:
@@ -141,6 +176,22 @@ def bliss(
 
     tell(f"{unreliable(post)} {remedy(post, lambda name: '--' + name.replace('_', '-'))}")
     return Exit.NOT_CONVERGED
+
+
+def _plotted(x: Any, y: Any, z: Any) -> list[Any]:
+    """The first rows that lack nothing."""
+    import pandas as pd
+
+    parts = x if isinstance(x, dict) else {"x": x}
+    beside = [y, z, *(part[:, [0, -1]] for part in parts.values())]
+    whole = (
+        pd.concat([pd.DataFrame(part) for part in beside], axis="columns")
+        .notna()
+        .all(axis="columns")
+    )
+    rows = whole.to_numpy().nonzero()[0][:_PLOTTED_ROWS]
+    curves = {name: part[rows] for name, part in parts.items()}
+    return [curves if parts is x else curves["x"], y[rows], None if z is None else z.iloc[rows]]
 
 
 def _panel_facts(panel: ExpertFlags) -> dict[str, str | None]:

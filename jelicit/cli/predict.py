@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import jelicit as je
 from jelicit import readers
@@ -46,8 +47,7 @@ def predict(
     with computing():
         post = _load_fit(fit)
         given = (options or NewCurveFlags()).given()
-        stream = readers.open_curves(file, with_response=False, scalars=post.scalar_names, **given)
-        stream.check_grid_against(post.grid.astype("float64"))
+        stream = _open_like(post, file, given)
         tell_all(stream.notes)
         parts, warning = _predictions(post, stream, level, file)
         tell_all([warning])
@@ -74,9 +74,27 @@ def _load_fit(path: Path) -> "je.BlissPosterior":
     post = je.load(path)
     if not isinstance(post, je.BlissPosterior):
         raise JelicitError(f"{path} is not a Bliss fit; give a file from `jelicit bliss --out`.")
-    if len(post.coefficients) > 1:
-        raise JelicitError(f"{path} has several functional covariates; predict from Python.")
     return post
+
+
+def _open_like(
+    post: "je.BlissPosterior", file: Path, given: dict[str, Any]
+) -> "readers.CurveStream":
+    """New curves, with the columns that the fit had."""
+    layout, outcome = post.layout, post.draws.outcome
+    usual: dict[str, Any] = {"scalars": layout.z_columns, "factors": tuple(layout.factors)}
+    usual |= {"prefix": layout.covariate_names} if len(layout.grids) > 1 else {}
+    usual["allow_missing"] = any(one.mends for one in layout.treatments.values())
+    columns = {role: name for role, name in layout.roles.items() if role != "weights"}
+    # An identifier of another name is no group of the fit's, even if its labels happen to agree.
+    columns |= {"groups": outcome.grouping} if outcome.group_names else {}
+    stream = readers.open_curves(file, with_response=False, if_present=columns, **usual | given)
+    stream.check_grid_against(next(iter(post.coefficients.values())).grid)
+    for role, name in columns.items():
+        if getattr(stream.request, role) is None and (role != "groups" or outcome.group_names):
+            taken = "every curve is of a new group" if role == "groups" else f"{role} is 1"
+            stream.notes.append(f"There is no column {name!r}, so {taken}.")
+    return stream
 
 
 def _predictions(
@@ -93,13 +111,17 @@ def _predictions(
     with bar, warnings.catch_warnings(action="ignore", category=FarCurveWarning):
         for batch in stream:
             try:
-                parts.append(
-                    (batch.ids, post.predict_intervals(batch.x, batch.z, batch.grid, level))
-                )
+                rows = {
+                    role: values
+                    for role, values in batch.beside.items()
+                    if getattr(stream.request, role)
+                }
+                frame = post.predict_intervals(batch.x, batch.z, batch.grid, level, **rows)
+                parts.append((batch.ids, frame))
                 distances.append(post.distance(batch.x, batch.z, batch.grid))
             except JelicitError as error:
                 raise JelicitError(f"{file}: {error}") from None
-            bar.update(len(batch.x))
+            bar.update(len(batch))
     names = [name for ids, _ in parts for name in ids or ()]
     return parts, far_words(np.concatenate(distances), names)
 

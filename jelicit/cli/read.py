@@ -39,10 +39,10 @@ def curves(file: Path, /, *, json: Json = False, options: CurveFlags | None = No
     stream = readers.open_curves(file, **(options or CurveFlags()).given())
     rows, count = [], 0
     for batch in stream:
-        for index in range(min(len(batch.x), _ROWS_SHOWN - len(rows))):
+        for index in range(min(len(batch), _ROWS_SHOWN - len(rows))):
             name = {"id": batch.ids[index]} if batch.ids else {}
             rows.append(name | _curve(batch, index))
-        count += len(batch.x)
+        count += len(batch)
     tell_all(stream.notes)
     _show_curves(rows, count, stream.grid, json)
 
@@ -83,16 +83,24 @@ def _show_answers(
 
 
 def _curve(data: Any, index: int) -> dict[str, Any]:
+    import numpy as np
     import pandas as pd
 
     scalars = {} if data.z is None else {"z": pd.DataFrame(data.z).iloc[index].tolist()}
-    return {"y": data.y[index], **scalars, "x": data.x[index]}
+    x = np.hstack(list(data.x.values())) if isinstance(data.x, dict) else data.x
+    beside = {role: values[index] for role, values in getattr(data, "beside", {}).items()}
+    if getattr(data, "ids", None) and beside.get("groups") == data.ids[index]:
+        del beside["groups"]
+    return {**beside, "y": data.y[index], **scalars, "x": x[index]}
 
 
 def _show_curves(rows: Sequence[Record], count: int, grid: Any, json: bool) -> None:
     if json:
         print_json({"curves": count, "grid": grid, "first_rows": rows})
         return
-    print(f"{count:,} curves on {len(grid):,} points from {shown(grid[0])} to {shown(grid[-1])}\n")
+    for name, own in grid.items() if isinstance(grid, dict) else [("", grid)]:
+        curves = f"{count:,} curves" + f" of {name}" * bool(name)
+        print(f"{curves} on {len(own):,} points from {shown(own[0])} to {shown(own[-1])}")
+    print()
     ends = [{**row, "x": None, "first x": row["x"][0], "last x": row["x"][-1]} for row in rows]
     print(table_text(ends))

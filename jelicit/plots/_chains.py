@@ -10,6 +10,7 @@ from jelicit._core.arrays import Floats
 from jelicit._core.errors import JelicitError
 from jelicit._core.text import beside
 from jelicit.bliss import BlissPosterior
+from jelicit.bliss.summary import spread_names
 from jelicit.plots._canvas import Target, Targets, legend, panels, shared_legend, single
 from jelicit.plots._coefficient import Covariate, Result, coefficient_of, posterior_of
 from jelicit.plots._style import ink, line_style, plain
@@ -27,8 +28,8 @@ def trace(
     Parameters
     ----------
     quantity : str or float
-        "sigma", "intercept", "n_intervals", a scalar covariate's name, or a t for β at the grid
-        point nearest to it.
+        "sigma", "overdispersion", "group_sd", "intercept", "n_intervals", a scalar covariate's
+        name, or a t for β at the grid point nearest to it.
     covariate : str or int, optional
         Which functional covariate, if there are several.
     """
@@ -77,12 +78,12 @@ def _telling(post: BlissPosterior, covariate: Covariate) -> list[Quantity]:
     beta = coefficient_of(post, covariate)
     rhat = np.nan_to_num(post.diagnostics.rhat["beta"][post.layout.columns[beta.index]])
     points = dict.fromkeys(beta.grid[[np.abs(beta.mean).argmax(), rhat.argmax()]].tolist())
-    return ["sigma", *([] if post.record.count_is_fixed else ["n_intervals"]), *points]
+    return [*post.draws.spreads, *([] if post.record.count_is_fixed else ["n_intervals"]), *points]
 
 
 def _draws(post: BlissPosterior, quantity: Quantity, covariate: Covariate) -> tuple[str, Floats]:
-    if quantity == "sigma":
-        return "σ", post.sigma_draws
+    if isinstance(quantity, str) and quantity in post.draws.spreads:
+        return plain(spread_names(post)[quantity], 18, 2), post.draws.spreads[quantity]
     if quantity == "intercept":
         return "Intercept", post.intercept_draws
     if quantity in post.scalar_names:
@@ -91,7 +92,7 @@ def _draws(post: BlissPosterior, quantity: Quantity, covariate: Covariate) -> tu
     if quantity == "n_intervals":
         return "K", beta.count_draws.astype(float)
     if isinstance(quantity, str) or not beta.grid[0] <= quantity <= beta.grid[-1]:
-        names = ", ".join(["sigma", "intercept", "n_intervals", *post.scalar_names])
+        names = ", ".join([*post.draws.spreads, "intercept", "n_intervals", *post.scalar_names])
         raise JelicitError(
             f"There is no quantity {quantity!r}; give a t from {beta.grid[0]:g} to "
             f"{beta.grid[-1]:g}, or one of {names}."

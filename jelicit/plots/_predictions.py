@@ -9,10 +9,7 @@ from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from jelicit._core.arrays import Floats, as_floats
-from jelicit._core.errors import JelicitError
-from jelicit._core.row_labels import in_order_of
-from jelicit.bliss import BlissPosterior
+from jelicit.bliss.checking import Checked, curves_of
 from jelicit.plots._canvas import Target, Targets, legend, panels, single
 from jelicit.plots._coefficient import Covariate, Result, coefficient_of, posterior_of
 from jelicit.plots._style import BLUE, GREY, SKY, VERMILION, ink, plain
@@ -32,8 +29,11 @@ def predicted(
     grid: Columns = None,
     level: float = 0.95,
     label: str = "response",
+    **rows: Any,
 ) -> Axes:
     """Observed against predicted responses, with predictive intervals for up to 300 curves.
+
+    For two classes, it shows how often the second occurs at each predicted chance.
 
     Parameters
     ----------
@@ -43,20 +43,33 @@ def predicted(
         The probability in each interval.
     label : str
         The response and its unit.
+    **rows
+        The ``groups``, ``trials`` or ``exposure`` of those curves.
     """
-    post = posterior_of(fit)
-    x, observed, z = _rows(post, x, y, z)
-    mean = _predictions(post, x, observed, z, grid)
-    few = len(mean) <= _INTERVALS_UP_TO
-    bounds = post.predict_intervals(x, z, grid, level) if few else None
+    checked = Checked.of(posterior_of(fit), x, y, z, grid, rows)
+    mean, observed = checked.mean, checked.observed
     ax = single(ax, 3.8, 6.0)
     ax.plot(mean, observed, "o", label="Curve", **_dots(len(mean)))
-    if bounds is not None:
+    if checked.has_classes:
+        middle, share, *bounds = checked.calibration(level)
+        name = f"Share in a band,\nwith {100 * level:g}% limits"
+        ax.errorbar(
+            middle,
+            share,
+            np.abs(np.array(bounds) - share),
+            fmt="s",
+            color=VERMILION,
+            ms=4,
+            lw=1,
+            label=name,
+        )
+    elif len(mean) <= _INTERVALS_UP_TO:
         name = f"{100 * level:g}% predictive\ninterval"
-        ax.vlines(mean, bounds["lower"], bounds["upper"], SKY, lw=0.7, alpha=0.6, label=name)
+        ax.vlines(mean, *checked.limits(level), colors=SKY, lw=0.7, alpha=0.6, label=name)
     centre = float(observed.mean())
     ax.axline((centre, centre), slope=1, color=ink(), lw=0.8, ls="--", label="Equal")
-    ax.set(xlabel=plain(f"Predicted {label}", 44), ylabel=plain(f"Observed {label}", 40))
+    along = "Predicted chance of" if checked.has_classes else "Predicted"
+    ax.set(xlabel=plain(f"{along} {label}", 44), ylabel=plain(f"Observed {label}", 40))
     error = np.sqrt(np.mean((observed - mean) ** 2))
     legend(ax, title=f"RMSE {error:.3g}", title_fontsize="small")
     return ax
@@ -71,29 +84,37 @@ def residuals(
     z: Columns = None,
     grid: Columns = None,
     label: str = "response",
+    **rows: Any,
 ) -> list[Axes]:
     """Residuals against predictions, and against the quantiles of normal noise. See `predicted`.
 
     A curve, a funnel or a bent line is a fault of the model. Outliers carry their row numbers.
+    Outside the Gaussian family these are randomised quantile residuals, which should be N(0, 1).
     """
-    post, own_rows = posterior_of(fit), x is None
-    x, observed, z = _rows(post, x, y, z)
-    mean = _predictions(post, x, observed, z, grid)
-    errors, sigma = observed - mean, float(np.median(post.sigma_draws))
+    post = posterior_of(fit)
+    checked, is_normal = Checked.of(post, x, y, z, grid, rows), post.family == "gaussian"
+    mean, errors = checked.mean, checked.residuals()
+    sigma = float(np.median(post.sigma_draws)) if is_normal else 1.0
     scores = ndtri((errors.argsort().argsort() + 0.5) / len(errors))
+    # The outliers' rows are counted in the user's data, some of which may have been left out.
+    largest = np.argsort(-np.abs(errors - np.median(errors)))
+    named = list(zip(post.record.outliers[:_MOST_NAMED], largest, strict=False)) * (x is None)
     left, right = axes = panels(ax, 2, 2, 2.8)
     for axis, along in [(left, mean), (right, scores)]:
         axis.plot(along, errors, "o", **_dots(len(errors)))
-        for row in post.record.outliers[:_MOST_NAMED] if own_rows else ():
+        for row, at in named:
             place = {"xytext": (0, 4), "textcoords": "offset points", "ha": "center"}
             axis.annotate(
-                f"Row {row + 1}", (along[row], errors[row]), color=VERMILION, size="small", **place
+                f"Row {row + 1}", (along[at], errors[at]), color=VERMILION, size="small", **place
             )
         axis.margins(0.1)
     left.axhline(0, color=GREY, lw=0.8)
-    left.set(xlabel=plain(f"Predicted {label}", 32), ylabel="Observed − predicted")
+    left.set(
+        xlabel=plain(f"Predicted {label}", 32),
+        ylabel="Observed − predicted" if is_normal else "Quantile residual",
+    )
     right.axline((0, 0), slope=sigma, color=ink(), lw=0.8, ls="--")
-    right.set(xlabel="Normal quantile; the line's slope is σ")
+    right.set(xlabel="Normal quantile" + "; the line's slope is σ" * is_normal)
     return axes
 
 
@@ -115,16 +136,13 @@ def windows(
     Parameters
     ----------
     x, y : optional
-        Curves of the one covariate, on the fit's grid, and their responses. By default, the rows
-        that the fit kept.
+        Curves of the one covariate, as the fit was given them, and their responses. By default,
+        the rows that the fit kept.
     label, curve, response : str
         What the grid, the curves and the responses measure.
     """
     post, beta = posterior_of(fit), coefficient_of(fit, covariate)
-    parts, observed, _ = _rows(post, x, y, None)
-    curves = as_floats(parts[beta.index] if x is None else x, "x")
-    if curves.shape != (len(observed), len(beta.grid)):
-        raise JelicitError(f"Give a response, and a curve of {len(beta.grid)} points, in each row.")
+    curves, observed = curves_of(post, beta.index, x, y)
     order = observed.argsort()
     chosen = order[
         np.linspace(0, len(order) - 1, min(len(order), _MOST_CURVES)).round().astype(int)
@@ -159,26 +177,6 @@ def windows(
     bar.set_label(plain(response, 20), size="small")
     bar.ax.tick_params(labelsize="small")
     return ax
-
-
-def _rows(post: BlissPosterior, x: Any, y: Any, z: Any) -> tuple[Any, Floats, Any]:
-    """The given curves, responses and scalars, or those that the fit kept."""
-    if (x is None) != (y is None):
-        raise JelicitError("Give the curves `x` and their responses `y` together, or neither.")
-    if x is not None:
-        return x, as_floats(in_order_of(x, y), "y").ravel(), z
-    if post.rows is None:
-        raise JelicitError("This fit did not keep its rows; give some as `x` and `y`.")
-    rows, layout = post.rows, post.layout
-    z = rows[:, layout.n_points : -1] if layout.scalar_names else None
-    return [rows[:, columns] for columns in layout.columns], rows[:, -1], z
-
-
-def _predictions(post: BlissPosterior, x: Any, observed: Floats, z: Any, grid: Any) -> Floats:
-    mean = post.predict(x, z, grid)
-    if len(observed) != len(mean) or not len(mean) or not np.isfinite(observed).all():
-        raise JelicitError(f"There are {len(mean):,} curves; give a finite response for each.")
-    return mean
 
 
 def _dots(count: int) -> dict[str, Any]:

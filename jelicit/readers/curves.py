@@ -1,20 +1,19 @@
 """Curves and their responses, whole or a batch at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from jelicit._core.arrays import Floats
-from jelicit._core.cells import key, quote
 from jelicit.readers._curves.arrays import array_source
+from jelicit.readers._curves.checks import checked_blocks
 from jelicit.readers._curves.columns import Columns, header_score
 from jelicit.readers._curves.grid import grid_points
 from jelicit.readers._curves.long import long_columns, long_source
 from jelicit.readers._curves.rows import Block, CurveSource, Request, check_size
-from jelicit.readers._curves.wide import wide_source
-from jelicit.readers._tables.names import TOTAL_NAMES
+from jelicit.readers._curves.wide import several_sources, wide_source
 from jelicit.readers._tables.open import TableOptions, open_table
 
 if TYPE_CHECKING:
@@ -28,7 +27,13 @@ class CurveOptions(TableOptions, total=False):
     id: str | None
     scalars: Sequence[str]
     grid: Any
-    prefix: str | None
+    prefix: str | Sequence[str] | None
+    factors: Sequence[str]
+    groups: str | None
+    weights: str | None
+    trials: str | None
+    exposure: str | None
+    allow_missing: bool
     time: str | None
     value: str | None
 
@@ -37,15 +42,38 @@ class CurveOptions(TableOptions, total=False):
 class Curves:
     """Curves `x`, shaped (n, p), on an increasing `grid`. NaN marks a gap inside a curve.
 
-    `y` holds the responses, `z` the scalar covariates and `ids` the identifiers, if any.
+    `y` holds the responses, `z` the scalar covariates and `ids` the identifiers, if any. With
+    several prefixes, `x` and `grid` are dicts. Factors and classes are categorical. `beside` has
+    any ``groups``, ``weights``, ``trials`` and ``exposure``, as `fit_bliss` takes them.
     """
 
-    x: Floats = field(repr=False)
-    y: Floats | None = field(repr=False)
-    grid: Floats = field(repr=False)
+    x: Any = field(repr=False)
+    y: Any = field(repr=False)
+    grid: Any = field(repr=False)
     z: "pd.DataFrame | None" = field(repr=False)
     ids: list[str] | None = field(repr=False)
     notes: list[str]
+    beside: dict[str, Any] = field(repr=False, default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.x.values())) if isinstance(self.x, dict) else self.x)
+
+
+@dataclass(frozen=True)
+class _Batches:
+    """Batches that can be read again, with the columns beside the covariates in z too."""
+
+    stream: "CurveStream"
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        for batch in self.stream:
+            z = batch.z
+            if batch.beside:
+                import pandas as pd
+
+                columns = {self.stream.roles[role]: values for role, values in batch.beside.items()}
+                z = pd.concat([z, pd.DataFrame(columns)], axis="columns")
+            yield batch.x, batch.y, z
 
 
 class CurveStream:
@@ -54,7 +82,8 @@ class CurveStream:
     def __init__(self, source: CurveSource, request: Request) -> None:
         self._source = source
         self.request = request
-        self.grid = source.grid
+        self.grid: Any = _split(source.grid, source)
+        self.n_points, self.roles = len(source.grid), source.roles
         self.response = source.response
         self.grid_name, self.curve_name = source.grid_name, source.curve_name
         self.scalar_names = source.scalar_names
@@ -67,12 +96,18 @@ class CurveStream:
         """(x, y) or (x, y, z) for each batch, as `jelicit.bliss.summarise` takes them."""
         return ((c.x, c.y) if c.z is None else (c.x, c.y, c.z) for c in self)
 
+    def arguments(self) -> dict[str, Any]:
+        """All that `fit_bliss` or `cross_validate` needs, to read the rows as often as it must."""
+        return {"x": _Batches(self), "grid": self.grid, **self.roles}
+
     def read(self) -> Curves:
         """All the curves at once."""
         return as_curves(join(self._blocks(), self._source), self._source)
 
-    def check_grid_against(self, fitted: Floats) -> None:
+    def check_grid_against(self, fitted: Any) -> None:
         """Refuse a grid that only counts the columns, where the `fitted` one has real units."""
+        if isinstance(self.grid, dict) or isinstance(fitted, dict):
+            return  # prefixed headers are the only grid that several curves have
         grid = self.grid
         counted = grid[0] in (0, 1) and (np.diff(grid) == 1).all() and self.request.grid is None
         if counted and len(grid) == len(fitted) and not np.allclose(grid, fitted):
@@ -83,9 +118,12 @@ class CurveStream:
 
     def _blocks(self) -> Iterator[Block]:
         lowest, highest, count = np.inf, -np.inf, 0
-        for block in checked_blocks(self._source):
+        for block in checked_blocks(self._source, self.request):
             if block.y is not None:
-                lowest, highest = min(lowest, block.y.min()), max(highest, block.y.max())
+                lowest, highest = (
+                    np.fmin.reduce(block.y, initial=lowest),
+                    np.fmax.reduce(block.y, initial=highest),
+                )
                 count += len(block.y)
             yield block
         if lowest == highest:
@@ -97,9 +135,15 @@ class CurveStream:
 
 
 def open_curves(
-    source: Any, *, with_response: bool = True, **options: Unpack[CurveOptions]
+    source: Any,
+    *,
+    with_response: bool = True,
+    if_present: Mapping[str, str] | None = None,
+    **options: Unpack[CurveOptions],
 ) -> CurveStream:
     """Open curves of any size, to be read a batch at a time. See `read_curves` for the options.
+
+    `if_present` has options that name a column, and apply only if the table has it.
 
     Examples
     --------
@@ -107,7 +151,9 @@ def open_curves(
     >>> [x.shape for x, y in stream.batches()]
     [(2, 3)]
     """
-    return CurveStream(*open_source(source, with_response=with_response, **options))
+    return CurveStream(
+        *open_source(source, None, if_present, with_response=with_response, **options)
+    )
 
 
 def read_curves(
@@ -128,11 +174,20 @@ def read_curves(
     id : str, optional
         The column that identifies each curve.
     scalars : sequence of str
-        The columns of scalar covariates.
+        The columns of scalar covariates. Text makes a factor.
+    factors : sequence of str
+        Further covariates, whose numbers are only labels.
+    groups : str, optional
+        The column of subjects or sites, or ``"none"``. By default, one called subject or the like,
+        or else the identifier.
+    weights, trials, exposure : str, optional
+        Those columns.
+    allow_missing : bool
+        Keep rows with a missing number or end, for the ``incomplete`` option of `fit_bliss`.
     grid : array_like, optional
         The grid in the order of the columns, or its first and last values, in place of headers.
-    prefix : str, optional
-        What the curve's headers start with, where a table holds several curves.
+    prefix : str or sequence of str, optional
+        What the headers of each curve to be read start with, where a table holds several.
     time, value : str, optional
         The columns of t and x(t) in a long table, or those arrays' names.
     sheet, encoding, decimal : str, optional
@@ -149,57 +204,32 @@ def read_curves(
 
 
 def open_source(
-    source: Any, like: Request | None = None, **options: Any
+    source: Any,
+    like: Request | None = None,
+    if_present: Mapping[str, str] | None = None,
+    **options: Any,
 ) -> tuple[CurveSource, Request]:
     """Find the layout of `source`. The options are those of a `Request` and of any table."""
     table_options = {name: options.pop(name, None) for name in TableOptions.__annotations__}
-    if isinstance(options.get("scalars"), str):
-        options["scalars"] = [options["scalars"]]
+    options |= {
+        key: [options[key]] for key in ("scalars", "factors") if isinstance(options.get(key), str)
+    }
     like, own = like or Request(), Request(**options)
     column_numbers = [name for name in like.names() if name.isdecimal()]
     request = own.inheriting(like, column_numbers)
     if arrays := array_source(source, request):
         return arrays, request
     table = open_table(source, header_score([*own.names(), *like.names()]), **table_options)
-    columns = Columns(table, request := own.inheriting(like, table.header))
-    points = grid_points(table, columns.taken(), request.prefix)
+    request = own.inheriting(like, table.header).with_any_of(if_present or {}, table.header)
+    columns = Columns(table, request)
+    points, *others = (
+        grid_points(table, columns.taken(), prefix) for prefix in request.prefixes or [None]
+    )
+    if others:
+        return several_sources(columns, [points, *others]), request
     if time_and_value := long_columns(columns, len(points)):
         return long_source(columns, time_and_value), request
     return wide_source(columns, points), request
-
-
-def checked_blocks(source: CurveSource) -> Iterator[Block]:
-    """Each block, once nothing in it would have to be dropped or made up."""
-    origin = source.origin
-    for block in source.blocks():
-        last_id = block.ids[-1] if block.ids else ""
-        if key(last_id) in TOTAL_NAMES:
-            text = f"{quote(last_id)} is a summary, not a curve; remove the row."
-            raise origin.error(text, block.places[-1])
-        beside = [] if block.y is None else [(block.y, source.response)]
-        beside += [] if block.z is None else zip(block.z.T, source.scalar_names, strict=True)
-        for values, name in beside:
-            if (bad := np.flatnonzero(~np.isfinite(values))).size:
-                state = "missing" if np.isnan(values[bad[0]]) else "infinite"
-                text = f"the number is {state}; give a finite one, or remove the curve."
-                raise origin.error(text, block.places[bad[0]], name)
-        if not np.isfinite(block.x).all():
-            _check_gaps(block, source)
-        yield block
-
-
-def _check_gaps(block: Block, source: CurveSource) -> None:
-    for row, point in np.argwhere(np.isinf(block.x))[:1]:
-        raise source.origin.error(
-            f"the curve is infinite at {source.grid[point]:.12g}; give a finite number.",
-            block.places[row],
-        )
-    for row, end in np.argwhere(np.isnan(block.x[:, [0, -1]]))[:1]:
-        raise source.origin.error(
-            f"the curve has no value at {source.grid[-end]:.12g}, an end of the grid; complete it, "
-            "remove it, or cut every curve to the range that they share.",
-            block.places[row],
-        )
 
 
 def join(blocks: Iterator[Block], source: CurveSource) -> Block:
@@ -222,9 +252,30 @@ def join(blocks: Iterator[Block], source: CurveSource) -> Block:
 
 
 def as_curves(block: Block, source: CurveSource) -> Curves:
-    z = None
-    if block.z is not None:
+    columns = {} if block.z is None else dict(zip(source.z_names, block.z.T, strict=True))
+    beside: dict[str, Any] = {role: columns.pop(name, None) for role, name in source.roles.items()}
+    if "groups" in beside:
+        beside["groups"] = block.groups
+    z, y = None, block.y
+    if columns or source.levels:
         import pandas as pd
 
-        z = pd.DataFrame(block.z, columns=pd.Index(source.scalar_names))
-    return Curves(block.x, block.y, source.grid, z, block.ids, source.notes)
+        def labelled(name: str | None, values: Any) -> Any:
+            if name not in source.levels:
+                return values
+            codes = np.nan_to_num(values, nan=-1).astype(int)
+            return pd.Categorical.from_codes(codes, pd.Index(source.levels[name]))  # pyright: ignore
+
+        z = (
+            pd.DataFrame({name: labelled(name, values) for name, values in columns.items()})
+            if columns
+            else None
+        )
+        y = labelled(source.response, y)
+    return Curves(
+        _split(block.x, source), y, _split(source.grid, source), z, block.ids, source.notes, beside
+    )
+
+
+def _split(values: Floats, source: CurveSource) -> Any:
+    return {name: values[..., span] for name, span in source.parts.items()} or values

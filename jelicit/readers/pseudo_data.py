@@ -7,7 +7,8 @@ import numpy as np
 
 from jelicit._core.cells import label
 from jelicit.readers import curves
-from jelicit.readers.curves import CurveOptions, CurveStream, checked_blocks, join, open_source
+from jelicit.readers._curves.checks import checked_blocks
+from jelicit.readers.curves import CurveOptions, CurveStream, join, open_source
 
 if TYPE_CHECKING:
     from jelicit.bliss import PseudoData
@@ -37,12 +38,14 @@ def read_pseudo_data(
         As for `read_curves`.
     """
     observed = like and replace(like.request, response=like.request.response or like.response)
+    if observed and observed.allow_missing:  # the fit cuts or completes these curves too
+        options = {"allow_missing": True, **options}
     opened, request = open_source(
         source, observed, with_experts=True, expert=expert, certainty=certainty, **options
     )
     if like is not None:
         CurveStream(opened, request).check_grid_against(like.grid)
-    block, origin = join(checked_blocks(opened), opened), opened.origin
+    block, origin = join(checked_blocks(opened, request), opened), opened.origin
     assert block.certainty is not None
     assert block.y is not None
     for row in np.flatnonzero(~((block.certainty >= 0) & (block.certainty <= 1)))[:1]:
@@ -66,8 +69,10 @@ def read_pseudo_data(
 
     from jelicit.bliss import PseudoData
 
-    x, y, sure, z = block.x, block.y, block.certainty, curves.as_curves(block, opened).z
-    return [
-        PseudoData(x[own], y[own], sure[own], name, None if z is None else z.iloc[own], opened.grid)
-        for name, own in rows.items()
-    ]
+    def member(name: str | None, own: list[int]) -> PseudoData:
+        x = {key: part[own] for key, part in read.x.items()} if opened.parts else read.x[own]
+        z = None if read.z is None else read.z.iloc[own]
+        return PseudoData(x, read.y[own], sure[own], name, z, read.grid)
+
+    read, sure = curves.as_curves(block, opened), block.certainty
+    return [member(name, own) for name, own in rows.items()]

@@ -43,7 +43,7 @@ def write_report(
     **options
         For one quantity, ``label``, its name and unit. For proportions, ``percent``. For Bliss,
         ``label`` for the grid, ``curve``, ``response``, and ``observed=(x, y)`` or ``(x, y, z)``
-        in place of the rows that the fit kept.
+        in place of the rows that the fit kept; and the result of a ``cross_validation``.
     """
     check_writable(path)
     page: Page = _module_for(result).page_of(result, **options)

@@ -9,12 +9,13 @@ import pandas as pd
 from jelicit import plots
 from jelicit._core.text import Digits, counted
 from jelicit._workflow.findings import bliss_statement, predicts_reliably, unreliable
-from jelicit.bliss import BlissPosterior, Coefficient, ExpertComparison
+from jelicit.bliss import BlissPosterior, Coefficient, CrossValidation, ExpertComparison
 from jelicit.bliss.summary import (
-    WINDOW_CAPTION,
     count_line,
     expert_rows,
     parameter_rows,
+    spread_names,
+    window_caption,
     window_rows,
 )
 from jelicit.report._blocks import Block, facts, section, table
@@ -29,6 +30,7 @@ def page_of(
     observed: Sequence[Any] | None = None,
     source: Mapping[str, Any] | None = None,
     curve: str = "x(t)",
+    cross_validation: CrossValidation | None = None,
 ) -> Page:
     """Where β is not zero and whether to trust that, then the figures and tables behind it."""
     post = result.posterior if isinstance(result, ExpertComparison) else result
@@ -41,6 +43,7 @@ def page_of(
         _experts(result, expert_rows(post), label),
         section("Other parameters", table(parameter_rows(post))),
         section("Predictions", *_predicted(post, rows, response)),
+        section("Cross-validation", *_validated(cross_validation)),
         section("Convergence", *_convergence(post)),
         section("Inputs", facts({**source, **_inputs(post)})),
         section("Settings", facts(_settings(post))),
@@ -92,7 +95,7 @@ def _windows(
         caption = "The curves, with each window shaded. The line above one reaches its 95% limits."
         drawing = figure(plots.windows, post, caption=caption, **options)
     title = f"Windows of {beta.name}" if several else "Windows"
-    return section(title, drawing, table(window_rows(beta), WINDOW_CAPTION))
+    return section(title, drawing, table(window_rows(beta), window_caption(post)))
 
 
 def _coefficient(post: BlissPosterior, beta: Coefficient, label: str, several: bool) -> Block:
@@ -137,7 +140,7 @@ def _experts(
             "Change of β": found["change"],
             "P(any effect)": found["effect_probability"],
             "Windows": found["windows"],
-            "σ": found["sigma"],
+            **{name: found[key] for key, name in spread_names(result.posterior).items()},
             "Converged": "Yes" if found["converged"] else "No",
         }
         for name, found in result.left_out.to_dict("index").items()
@@ -170,8 +173,13 @@ def _predicted(post: BlissPosterior, rows: dict[str, Any], response: str) -> lis
     ]
 
 
+def _validated(found: CrossValidation | None) -> list[Block]:
+    return [table(found.rows(), found.caption, figures=3)] if found else []
+
+
 def _convergence(post: BlissPosterior) -> list[Block]:
-    names = {"beta": "β at each grid point", "fitted": "Fitted values", "sigma": "σ"}
+    names = {"beta": "β at each grid point", "fitted": "Fitted values"}
+    names |= {"sigma": ", ".join(spreads.values())} if (spreads := spread_names(post)) else {}
     rhat, ess = post.diagnostics.rhat, post.diagnostics.ess
     rows = [
         {"Quantity": name, "Worst R-hat": Digits(f"{np.fmax.reduce(rhat[key]):.3f}")}
@@ -192,7 +200,8 @@ def _inputs(post: BlissPosterior) -> dict[str, Any]:
     return {
         "Observed curves": f"{post.record.n_observed:,}",
         **grids,
-        "Scalar covariates": post.scalar_names,
+        "Scalar covariates": post.layout.z_columns,
+        "Groups": len(post.group_draws) or None,
         "Missing points, interpolated": post.record.n_gaps or None,
     }
 
@@ -201,6 +210,7 @@ def _settings(post: BlissPosterior) -> dict[str, Any]:
     record = post.record
     slots = [len(beta.count_probability) - 1 for beta in post.coefficients.values()]
     return {
+        "Family": post.family,
         "Prior": record.prior,
         "Intervals" if record.count_is_fixed else "Intervals, at most": slots,
         "Weighting of experts": record.weighting if record.experts else None,

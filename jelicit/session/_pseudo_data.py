@@ -209,6 +209,7 @@ class PseudoDataSession(Record[_State]):
         The options are those of `elicited_prior`.
         """
         self._require_answers()
+        options = {"family": "gaussian", **options}  # a saved record has no observed rows
         prior = elicited_prior(self.observed, experts=self.experts, expert=expert, **options)
         self._take(
             "prior",

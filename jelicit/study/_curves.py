@@ -24,7 +24,7 @@ MAX_VALUES = 50_000_000  # in one replicate's curves
 _SUPPORT_SHARE = 0.05  # of the largest |β|: smooth shapes are nowhere exactly zero
 
 
-_DATA = ("n", "p", "shape", "curves", "signal_to_noise")
+_DATA = ("n", "p", "shape", "curves", "signal_to_noise", "family", "group_size", "group_sd")
 _PANEL = ("n_experts", "n_curves", "certainty", "belief", "bias", "dependence", "noise", "offset")
 _FIT = ("expert_level", "n_intervals", "prior", "chains", "min_ess", "max_draws")
 
@@ -35,6 +35,11 @@ class _CurveSettings(Schema):
     shape: BetaShape = "steps"
     curves: Roughness = "rough"
     signal_to_noise: float = number(5.0, 1e-6, 1e6)
+    family: Literal["gaussian", "student", "binomial", "poisson"] = "gaussian"
+    fitted_family: Literal["same", "gaussian", "student"] = "same"
+    group_size: Whole = whole(1, 1, MAX_VALUES)
+    group_sd: float = number(1.0, 0, 100)
+    random_intercepts: bool = True
     n_experts: Whole = whole(2, 0, 1000)
     n_curves: Whole = whole(10, 1, 100_000)
     certainty: float = number(0.8, 0, 1, ", such as 0.8 for 80%")
@@ -56,6 +61,11 @@ class _CurveSettings(Schema):
 
 
 def _check(settings: Values, _: Sequence[str]) -> None:
+    if settings["fitted_family"] != "same" and settings["family"] in ("binomial", "poisson"):
+        raise JelicitError(
+            f"A {settings['fitted_family']} fit to {settings['family']} data has β on another "
+            "scale, which cannot be scored; leave out fitted_family."
+        )
     values = (settings["n"] + settings["n_experts"] * settings["n_curves"]) * settings["p"]
     if values > MAX_VALUES:
         raise JelicitError(
@@ -88,9 +98,9 @@ def _measure(post: bliss.BlissPosterior, data: bliss.Simulated, interval: float)
     """One fit's scores, with squares for a root mean square."""
     widths, truth = np.diff(cell_edges(data.grid)), data.beta
     error, band = post.beta_mean - truth, post.credible_band(interval)
-    offset = post.predict(np.zeros((1, len(truth))))[0] - 1
-    # New curves are standard normal rows times the factor, and prediction is linear in them.
-    slopes = post.predict(data.curve_factor) - 1 - offset - data.curve_factor @ (truth * widths)
+    offset = post.draws.mean_regression(np.zeros((1, len(truth))))[0] - 1
+    # New curves are standard normal rows times the factor, and the linear predictor is scored.
+    slopes = data.curve_factor @ (post.draws.mean_slopes - truth * widths)
     support = np.abs(truth) > _SUPPORT_SHARE * np.abs(truth).max()
     found = post.support_probability >= 0.5
     return {
@@ -111,12 +121,19 @@ def _replicate(job: Job, index: int) -> tuple[bliss.Simulated, list[dict[str, An
     for_data, for_panel, for_fit = np.random.SeedSequence(job.seed, spawn_key=[index]).spawn(3)
     data = bliss.simulate(**{name: settings[name] for name in _DATA}, seed=for_data)
     panel = bliss.simulate_experts(
-        data, **{name: settings[name] for name in _PANEL}, seed=for_panel
+        data, **{name: settings[name] for name in _PANEL}, seed=for_panel, family=settings["family"]
     )
     stated = settings["stated_dependence"]
     dependence = settings["dependence"] if stated is None else stated
     options = {name: settings[name] for name in _FIT}
-    options |= {"x": bliss.summarise(data.x, data.y, data.grid), "dependence": dependence}
+    family = settings["family" if settings["fitted_family"] == "same" else "fitted_family"]
+    options |= {"family": family, "dependence": dependence}
+    if settings["group_size"] > 1 and settings["random_intercepts"]:
+        options["groups"] = np.arange(len(data.y)) // settings["group_size"]
+    if family == "gaussian" and "groups" not in options:
+        options["x"] = bliss.summarise(data.x, data.y, data.grid)
+    else:
+        options |= {"x": data.x, "y": data.y, "grid": data.grid}
     options["seed"] = int(for_fit.generate_state(1)[0])
 
     cases, keys = {}, []  # weightings often agree, and then one fit serves them

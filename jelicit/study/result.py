@@ -161,13 +161,19 @@ class StudyResult:
 
 
 def implied(config: dict[str, Any]) -> dict[str, Any]:
-    """The settings under which release 0.1.0 ran a study, if it saved this configuration."""
-    earlier: dict[Any, dict[str, Any]] = {
-        "dirichlet": {"loss": "shelf", "verdict": "family"},
-        "bliss": {"expert_level": "shared", "offset": 0.0},
+    """The settings that a saved configuration lacks, with the values under which it was run."""
+    families = {"family": "gaussian", "fitted_family": "same", "random_intercepts": True}
+    earlier: dict[Any, list[dict[str, Any]]] = {
+        "dirichlet": [{"loss": "shelf", "verdict": "family"}],
+        "bliss": [
+            {"expert_level": "shared", "offset": 0.0},
+            families | {"group_size": 1, "group_sd": 1.0},
+        ],
     }
-    settings = earlier.get(config.get("kind"), {})
-    return {} if settings.keys() & (config | config.get("factors", {})) else settings
+    stated, found = config | config.get("factors", {}), {}
+    for settings in earlier.get(config.get("kind"), []):
+        found |= {} if settings.keys() & stated else settings
+    return found
 
 
 def read_replicates(folder: Path) -> pd.DataFrame:

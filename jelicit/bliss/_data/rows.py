@@ -353,6 +353,8 @@ def _scalars_like(z: Scalars, layout: Layout, count: int, roles: Roles) -> Any:
         )
         if wanted and set(wanted) <= set(map(str, z.columns)):
             return scalar_values(z, layout)
+        if wanted and set(layout.scalar_names) <= set(z.columns):  # factors as their indicators
+            return as_floats(z[list(layout.scalar_names)], "z")
         if z.shape[1] == len(wanted) and wanted == _numbered(len(wanted)):
             return scalar_values(z.set_axis(wanted, axis=1), layout)
         if tuple(z.columns) == _numbered(len(wanted)):  # it came without names

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jelicit._core.arrays import Floats, as_floats
-from jelicit._core.cells import MISSING, is_number, label, listing, quote
+from jelicit._core.cells import NO_LEVEL, CellError, factor_levels, is_number, label, listing, quote
 from jelicit._core.errors import JelicitError
 from jelicit._core.text import DataFrame
 from jelicit.bliss._data.layout import Layout, indicator
@@ -56,17 +56,13 @@ def levels_of(column: Any, name: str, every_level: bool) -> Levels:
         return tuple(map(label, categories.categories))
     if not _holds_text(column):
         return ()
-    levels = sorted(labels_of(column)[1], key=str.casefold)
+    try:
+        levels = factor_levels(labels_of(column)[1])
+    except CellError as error:
+        raise JelicitError(f"In {name}, {error}") from None
     numbers = sum(map(is_number, levels))
-    if numbers == len(levels) or numbers > max(len(levels) / 2, 4):
-        return ()  # numbers, in which any text is a slip
-    for first, second in zip(levels, levels[1:], strict=False):  # noqa: RUF007
-        if first.casefold() == second.casefold():
-            raise JelicitError(
-                f"{name} has {quote(first)} and {quote(second)}, which differ only in case; "
-                "give each level one spelling."
-            )
-    return tuple(levels)
+    # Among numbers, text is a slip.
+    return () if numbers == len(levels) or numbers > max(len(levels) / 2, 4) else levels
 
 
 def labels_of(column: Any) -> tuple[np.ndarray, list[str]]:
@@ -87,7 +83,7 @@ def positions_in(levels: Levels, column: Any, name: str) -> Floats:
     known |= {level: at for at, level in enumerate(levels)}
     found = [known.get(text, known.get(text.casefold(), np.nan)) for text in names]
     for text, position in zip(names, found, strict=True):
-        if np.isnan(position) and text not in MISSING:
+        if np.isnan(position) and text not in NO_LEVEL:
             raise JelicitError(
                 f"{name} is {quote(text)}, and the fitted rows have only {listing(levels)}; use "
                 "one of those or, in batches, a pandas Categorical that lists every level."

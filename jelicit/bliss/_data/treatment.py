@@ -21,6 +21,11 @@ class Treatment:
     window: int = 0  # grid points in the Savitzky–Golay filter
 
     @property
+    def mends(self) -> bool:
+        """Whether a curve may lack its ends."""
+        return self.uncut is not None or self.completion is not None
+
+    @property
     def words(self) -> str:
         """The transforms of spectra, or nothing."""
         order = ["", "first", "second"][self.derivative]

@@ -16,7 +16,6 @@ class Outcome:
 
     family_name: str = "gaussian"
     classes: Sequence[float] = ()  # the two values of y, if it has no trials; the second counts
-    has_sizes: bool = False  # whether trials or an exposure were given
     grouping: str = ""  # what the groups are called
     group_names: Sequence[str] = ()
     overdispersion: Floats | None = None

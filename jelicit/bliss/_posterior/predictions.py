@@ -86,16 +86,21 @@ def means(fit: Sampled, block: Block) -> Floats:
     return mean + np.append(outcome.group_effects.mean(axis=(0, 1)), 0.0)[group]
 
 
+def simulated(fit: Sampled, piece: Block) -> tuple[Floats, Floats]:
+    """Draws of the mean response and of a new response to a few rows, as (row, draw) arrays."""
+    family, spread = fit.draws.outcome.family, _spread(fit.draws).ravel()
+    eta = np.ascontiguousarray(linear_draws(fit, piece).reshape(len(spread), -1).T)
+    size, rng = piece.beside.size[:, None], np.random.default_rng([fit.record.seed, 1])
+    return family.mean(eta, size), family.sample(rng, eta, size, spread)
+
+
 def limits(fit: Sampled, block: Block, probabilities: list[float]) -> Floats:
     """The columns of `LIMITS`, for two probabilities."""
-    family, spread = fit.draws.outcome.family, _spread(fit.draws).ravel()
-    parts = [np.empty((0, 4))]
-    for piece in block.pieces():
-        eta = np.ascontiguousarray(linear_draws(fit, piece).reshape(len(spread), -1).T)
-        size, rng = piece.beside.size[:, None], np.random.default_rng([fit.record.seed, 1])
-        each = family.mean(eta, size), family.sample(rng, eta, size, spread)
-        parts.append(np.hstack([_row_quantiles(part, probabilities) for part in each]))
-    return np.column_stack([means(fit, block), np.vstack(parts)])
+    parts = [
+        np.hstack([row_quantiles(draws, probabilities) for draws in simulated(fit, piece)])
+        for piece in block.pieces()
+    ]
+    return np.column_stack([means(fit, block), np.vstack([np.empty((0, 4)), *parts])])
 
 
 def log_likelihood(fit: Sampled, block: Block) -> Floats:
@@ -120,7 +125,7 @@ def _even_normals(fit: Sampled) -> Floats:
     return ndtri((ranks.reshape(sigma.shape) + 0.5) / sigma.size)
 
 
-def _row_quantiles(values: Floats, probabilities: list[float]) -> Floats:
+def row_quantiles(values: Floats, probabilities: list[float]) -> Floats:
     """Sorting is vectorised, and so beats the selection that `np.quantile` does."""
     ordered = np.sort(values, axis=1)
     return ordered[:, np.round(np.multiply(probabilities, values.shape[1] - 1)).astype(int)]

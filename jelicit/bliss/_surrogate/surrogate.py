@@ -126,6 +126,15 @@ class Surrogate:
                 break
         return stage
 
+    def working_rows(self, draws: Draws, prior: InitialPrior) -> tuple[Moments, float]:
+        """The surrogate about a finished fit, as moments of so many rows, and their `row_sigma`."""
+        stage = self._stage(prior, 1)
+        for _ in range(2):  # the first finds the groups' effects
+            self._learn(stage, draws)
+            stage = self._stage(prior, 1)
+        moments = stage.working.grouped.moments(stage.ratios)
+        return replace(moments, weight=float(self.table.weight.sum())), self.row_sigma(stage)
+
     def row_sigma(self, stage: Stage) -> float:
         """The noise of a usual row on the scale of η."""
         weight, precision = self.table.weight.sum(), stage.working.grouped.weights.sum()

@@ -13,7 +13,7 @@ from jelicit._core.cells import key, label, listing
 from jelicit.readers import limits
 from jelicit.readers._curves.companions import Companions, map_npy
 from jelicit.readers._curves.grid import increasing_order
-from jelicit.readers._curves.rows import Block, CurveSource, Request
+from jelicit.readers._curves.rows import NO_GROUPS, Block, CurveSource, Request
 from jelicit.readers._tables import names as known
 from jelicit.readers._tables.open import readable_file
 from jelicit.readers._tables.table import Origin, check_width, reading
@@ -145,8 +145,13 @@ def _source(
     y = None
     if request.with_response and response_column is None:
         y = beside.numbers(request.response, known.RESPONSE_NAMES, "--response")
-    z = [beside.numbers(name, (), "--scalars") for name in request.scalars]
-    ids = beside.texts(request.id, known.ID_NAMES)
+    z = [beside.covariate(name, name in request.factors) for name in request.covariates]
+    z += [beside.numbers(name, (), f"--{role}") for role, name in request.measures.items()]
+    ids, roles = beside.texts(request.id, known.ID_NAMES), request.measures
+    groups = None
+    if key(request.groups or "") != NO_GROUPS and not request.with_experts:
+        groups = beside.texts(request.groups, known.GROUP_NAMES) or ids
+        roles |= {"groups": beside.latest} if groups else {}
     experts = certainty = None
     if request.with_experts:
         experts = beside.texts(request.expert, known.EXPERT_NAMES)
@@ -171,10 +176,12 @@ def _source(
                 ids=_part(ids, rows),
                 experts=_part(experts, rows),
                 certainty=_part(certainty, rows),
+                groups=_part(groups, rows),
             )
 
     response = request.response if isinstance(request.response, str) else "y"
-    return CurveSource(origin, np.sort(grid), blocks, response, list(request.scalars), notes, size)
+    found = CurveSource(origin, np.sort(grid), blocks, response, request.covariates, notes, size)
+    return replace(found, levels=beside.levels, roles=roles)
 
 
 def _part(whole: Any, rows: slice) -> Any:

@@ -7,11 +7,32 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from jelicit._core.arrays import Floats
-from jelicit._core.cells import CellError, is_blank, is_number, key, listing, parse_number, quote
+from jelicit._core.cells import (
+    MISSING,
+    CellError,
+    factor_levels,
+    is_blank,
+    is_number,
+    key,
+    label,
+    listing,
+    parse_number,
+    quote,
+)
 from jelicit._core.errors import JelicitError
-from jelicit.readers._curves.rows import Block, CurveSource, Request, is_monotone
+from jelicit.readers import limits
+from jelicit.readers._curves.rows import (
+    NO_GROUPS,
+    Block,
+    CurveSource,
+    Request,
+    is_monotone,
+    level_positions,
+)
 from jelicit.readers._tables import names as known
 from jelicit.readers._tables.table import NOTE_NAMES, HeaderScore, Table
+
+_QUANTITY = re.compile(r"[-+<>~$€£]?\s?\d[\d.,\s]*[^\W\d]{0,6}$")
 
 
 def header_score(named: Sequence[str]) -> HeaderScore:
@@ -38,6 +59,9 @@ class Columns:
     scalars: list[int] = field(default_factory=list)
     expert: int | None = None
     certainty: int | None = None
+    groups: int | None = None
+    measures: dict[str, int] = field(default_factory=dict)
+    levels: dict[int, tuple[str, ...]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -47,8 +71,14 @@ class Columns:
         for role in ("id", "response", "expert", "certainty"):
             if (name := getattr(request, role)) is not None:
                 setattr(self, role, table.column(str(name), f"--{role}"))
-        self.scalars = [table.column(name, "--scalars") for name in request.scalars]
-        named = [self.id, self.response, self.expert, self.certainty, *self.scalars]
+        self.scalars = [table.column(name, "--scalars") for name in request.covariates]
+        self.measures = {
+            role: table.column(name, f"--{role}") for role, name in request.measures.items()
+        }
+        if request.groups and key(request.groups) != NO_GROUPS:
+            self.groups = table.column(request.groups, "--groups")
+        named = [self.response, self.expert, self.certainty, *self.scalars, *self.measures.values()]
+        named += {self.id, self.groups}
         for column in named:
             if column is not None and named.count(column) > 1:
                 name = quote(table.header[column])
@@ -58,10 +88,12 @@ class Columns:
             usual |= {"expert": known.EXPERT_NAMES, "certainty": known.CERTAINTY_NAMES}
         for role, names in (usual | {"id": known.ID_NAMES}).items():
             if getattr(self, role) is None:
-                setattr(self, role, table.find(names, self.taken()))
+                free = {self.groups} if role == "id" else set()
+                setattr(self, role, table.find(names, self.taken() - free))
 
     def taken(self) -> set[int | None]:
-        return {self.id, self.response, self.expert, self.certainty, *self.scalars, *self.curve}
+        singles = self.id, self.response, self.expert, self.certainty, self.groups
+        return {*singles, *self.scalars, *self.measures.values(), *self.curve}
 
     def spare(self) -> list[int]:
         """Unclaimed columns that hold something."""
@@ -109,6 +141,10 @@ class Columns:
             )
         if self.id is None:
             self.id = self.likely_id()
+        if not (self.request.groups or self.request.with_experts):
+            subjects = table.find(known.GROUP_NAMES, self.taken() - {self.id})
+            self.groups = self.id if subjects is None else subjects
+        self._find_levels()
         unread = [table.header[i] for i in self.spare()]
         unread = [
             name for name in unread if not known.is_row_names(name) and key(name) not in NOTE_NAMES
@@ -117,6 +153,39 @@ class Columns:
             self._refuse_unnamed_experts(unread)
         if unread:
             self.notes.append(f"Columns not used: {listing(unread)}.")
+
+    def _find_levels(self) -> None:
+        """Read the columns of text through, since a level may first appear in any row."""
+        table, request = self.table, self.request
+        coded = {table.column(name, "--factors") for name in request.factors}
+        classes = [self.response] if request.with_response and not request.with_experts else []
+        texts = [
+            i
+            for i in (*self.scalars, *classes)
+            if i is not None and (i in coded or self._holds_words(i))
+        ]
+        found = [dict[str, None]() for _ in texts]
+        for chunk in table.chunks(texts, self.curve[:1]) if texts else ():
+            for column, seen, labels in zip(texts, found, chunk.texts, strict=True):
+                seen |= dict.fromkeys(labels)
+                if len(seen) > limits.MAX_LABELS:
+                    text = f"it has over {limits.MAX_LABELS:,} labels; give numbers, or fewer."
+                    raise table.origin.error(text, column=table.header[column])
+        for column, seen in zip(texts, found, strict=True):
+            try:
+                self.levels[column] = levels = factor_levels(seen)
+            except CellError as error:
+                raise table.origin.error(error, column=table.header[column]) from None
+            if column in classes and len(levels) != 2:
+                text = f"the response is {listing(levels)}; give numbers, or two classes."
+                raise table.origin.error(text, column=table.header[column])
+
+    def _holds_words(self, column: int) -> bool:
+        cells = [cells[column] for _, cells in self.table.sample]
+        cells = [cell for cell in cells if label(cell) not in MISSING]
+        # A unit or a slip in a number, as in "12 kg", must not make it a factor.
+        words = sum(not (is_number(cell) or _QUANTITY.match(label(cell))) for cell in cells)
+        return 2 * words > len(cells)
 
     def likely_id(self) -> int | None:
         header = self.table.header
@@ -135,12 +204,20 @@ class Columns:
     def blocks(self) -> Iterator[Block]:
         """The table's rows, with the `curve` columns as x."""
         response = self.response if self.request.with_response else None
-        singles = [i for i in (*self.scalars, response, self.certainty) if i is not None]
-        texts = [i for i in (self.id, self.expert) if i is not None]
+        beside = [*self.scalars, *self.measures.values()]
+        wanted = [i for i in (*beside, response, self.certainty) if i is not None]
+        singles = [i for i in wanted if i not in self.levels]
+        texts = list({self.id, self.expert, self.groups, *self.levels} - {None})
         width, signs = len(self.curve), {}
-        for chunk in self.table.chunks(texts, self.curve + singles):
+        for chunk in self.table.chunks(texts, self.curve + singles):  # pyright: ignore[reportArgumentType]
             at = {column: width + index for index, column in enumerate(singles)}
             numbers, names = chunk.numbers, dict(zip(texts, chunk.texts, strict=True))
+            values = {
+                i: level_positions(self.levels[i], names[i])
+                if i in self.levels
+                else numbers[:, at[i]]
+                for i in wanted
+            }
             self._check_percent_signs(chunk.places, numbers, chunk.percent, singles, signs)
             certainty = None if self.certainty is None else numbers[:, at[self.certainty]]
             if self.certainty is not None and certainty is not None:
@@ -150,11 +227,12 @@ class Columns:
             yield Block(
                 places=chunk.places,
                 x=numbers[:, :width],
-                y=None if response is None else numbers[:, at[response]],
-                z=numbers[:, width : width + len(self.scalars)] if self.scalars else None,
+                y=None if response is None else values[response],
+                z=np.column_stack([values[i] for i in beside]) if beside else None,
                 ids=None if self.id is None else names[self.id],
                 experts=None if self.expert is None else names[self.expert],
                 certainty=certainty,
+                groups=None if self.groups is None else names[self.groups],
             )
 
     def source(
@@ -164,7 +242,12 @@ class Columns:
         header = self.table.header
         response = None if self.response is None else header[self.response]
         scalars = [header[column] for column in self.scalars]
-        return CurveSource(self.table.origin, grid, blocks, response, scalars, self.notes, size)
+        roles = self.measures | ({} if self.groups is None else {"groups": self.groups})
+        return CurveSource(
+            *(self.table.origin, grid, blocks, response, scalars, self.notes, size),
+            levels={header[column]: levels for column, levels in self.levels.items()},
+            roles={role: header[column] or "identifier" for role, column in roles.items()},
+        )
 
     def _refuse_unnamed_experts(self, unread: list[str]) -> None:
         """Several experts taken for one would be weighted wrongly."""

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from jelicit._core.arrays import Floats
-from jelicit._core.cells import key, label, quote
+from jelicit._core.cells import CellError, factor_levels, key, label, quote
 from jelicit._core.errors import JelicitError
 from jelicit.readers._curves.grid import checked_grid
-from jelicit.readers._curves.rows import Request
+from jelicit.readers._curves.rows import Request, level_positions
 from jelicit.readers._tables.names import GRID_NAMES
 from jelicit.readers._tables.open import readable_file
 from jelicit.readers._tables.table import Origin, reading
@@ -30,6 +30,8 @@ class Companions:
     ) -> None:
         self.arrays, self.origin, self.size, self.points = arrays, origin, size, points
         self.used: set[str] = set()
+        self.latest = ""  # the name of the last array found
+        self.levels: dict[str, tuple[str, ...]] = {}
 
     def grid(self, request: Request) -> tuple[Floats, list[str]]:
         stored = self._find(request.time, ("grid", *GRID_NAMES))
@@ -69,6 +71,18 @@ class Companions:
             raise self.origin.error(f"{quote(name)} holds {stored.dtype.name}; give numbers.")
         return self._one_a_curve(stored, name).astype(float)
 
+    def covariate(self, name: str, is_factor: bool) -> Floats:
+        """Numbers, or the position of each label among `levels`."""
+        stored = self._find(name, ())
+        if stored is None or not (is_factor or stored.dtype.kind in "OSUT"):
+            return self.numbers(name, (), "--scalars")
+        labels = self.texts(name, ()) or []
+        try:
+            self.levels[name] = factor_levels(dict.fromkeys(labels))
+        except CellError as error:
+            raise self.origin.error(error, column=name) from None
+        return level_positions(self.levels[name], labels)
+
     def texts(self, given: str | None, usual: tuple[str, ...]) -> list[str] | None:
         stored = self._find(given, usual)
         if stored is None and given:
@@ -83,6 +97,7 @@ class Companions:
             for name, array in self.arrays.items():
                 if key(name) == wanted:
                     self.used.add(name)
+                    self.latest = name
                     return array
         return None
 

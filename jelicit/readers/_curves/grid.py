@@ -56,7 +56,7 @@ def grid_points(table: Table, taken: Collection[int | None], prefix: str | None)
     if len(ranked) > 1 and len(families[ranked[1]]) >= min(5, len(families[ranked[0]])) > 1:
         examples = listing(table.header[families[name][0].column] for name in ranked[:2])
         raise table.header_error(
-            f"headers like {examples} make two curves; choose one with --prefix."
+            f"headers like {examples} make two curves; choose one or more with --prefix."
         )
     return families[ranked[0]] if ranked else []
 

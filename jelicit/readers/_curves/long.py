@@ -50,6 +50,7 @@ def long_source(columns: Columns, time_and_value: list[int]) -> CurveSource:
         columns.id = texts[0] if len(texts) == 1 else None
     columns.finish()
     if columns.id is not None and not columns.request.id and is_row_names(table.header[columns.id]):
+        columns.groups = None if columns.groups == columns.id else columns.groups
         columns.id = None  # in a long table, row names number the points and not the curves
     keys, curve, places, numbers = _gather(columns)
     if (missing := np.flatnonzero(np.isnan(numbers[:, 0]))).size:
@@ -68,20 +69,21 @@ def long_source(columns: Columns, time_and_value: list[int]) -> CurveSource:
         x=x,
         y=next(extras) if columns.request.with_response else None,
         certainty=None if columns.certainty is None else next(extras),
-        z=np.column_stack(list(extras)) if columns.scalars else None,
-        ids=None if columns.id is None else [name for _, name in keys],
-        experts=None if columns.expert is None else [expert for expert, _ in keys],
+        z=np.column_stack(list(extras)) if columns.scalars or columns.measures else None,
+        ids=None if columns.id is None else [name for _, name, _ in keys],
+        experts=None if columns.expert is None else [expert for expert, _, _ in keys],
+        groups=None if columns.groups is None else [group for _, _, group in keys],
     )
     source = columns.source(grid, lambda: iter([block]), len(keys))
     grid_name, curve_name = (table.header[column] for column in time_and_value)
     return replace(source, grid_name=grid_name, curve_name=curve_name)
 
 
-def _gather(columns: Columns) -> tuple[list[tuple[str, str]], np.ndarray, np.ndarray, Floats]:
-    """The (expert, id) of each curve, then each row's curve, place and numbers."""
+def _gather(columns: Columns) -> tuple[list[tuple[str, str, str]], np.ndarray, np.ndarray, Floats]:
+    """The (expert, id, group) of each curve, then each row's curve, place and numbers."""
     origin = columns.table.origin
-    codes: dict[tuple[str, str], int] = {}
-    curves, places, numbers, rows = [], [], [], 0
+    codes: dict[tuple[str, str, str], int] = {}
+    curves, places, numbers, rows, group_of = [], [], [], 0, dict[str, str]()
     for block in columns.blocks():
         rows += len(block.x)
         if rows > limits.MAX_LONG_ROWS:
@@ -93,7 +95,12 @@ def _gather(columns: Columns) -> tuple[list[tuple[str, str]], np.ndarray, np.nda
             row = block.places[block.ids.index("")]
             raise origin.error("the identifier is missing; fill it in on every row.", row)
         blank: Sequence[str] = [""] * len(block.x)
-        pairs = zip(block.experts or blank, block.ids or blank, strict=True)
+        # A group that is given only on a curve's first row stands for the rest.
+        ids, groups = block.ids or blank, []
+        for name, group in zip(ids, block.groups or blank, strict=True):
+            group_of[name] = group or group_of.get(name, "")
+            groups.append(group_of[name])
+        pairs = zip(block.experts or blank, ids, groups, strict=True)
         curves.append(np.array([codes.setdefault(pair, len(codes)) for pair in pairs]))
         places.append(block.places)
         parts = (block.x, block.y, block.certainty, block.z)

@@ -14,6 +14,8 @@ from jelicit.readers._curves.grid import Point, checked_grid, grid_values, incre
 from jelicit.readers._curves.rows import CurveSource, is_monotone
 from jelicit.readers._tables.names import GRID_NAMES, RESPONSE_NAMES
 
+_MARKS = " _.:=()[]"
+
 
 def wide_source(columns: Columns, points: Sequence[Point]) -> CurveSource:
     """`points` are the headers that look like grid values."""
@@ -36,7 +38,7 @@ def wide_source(columns: Columns, points: Sequence[Point]) -> CurveSource:
         if len(points) == len(table.header) and all(map(is_number, table.header)):
             _refuse_data_as_header(columns, grid_values(table, points), points)
     order = increasing_order(grid, table.origin, table.header_row)
-    _refuse_strays(columns, grid[order])
+    _refuse_strays(columns, columns.curve, grid[order])
     columns.curve = [columns.curve[index] for index in order]
     columns.finish()
     source = columns.source(grid[order], columns.blocks)
@@ -44,10 +46,30 @@ def wide_source(columns: Columns, points: Sequence[Point]) -> CurveSource:
     return replace(source, grid_name=grid_name, curve_name=curve_name)
 
 
+def several_sources(columns: Columns, families: Sequence[Sequence[Point]]) -> CurveSource:
+    """Several functional covariates, side by side. Each is called by its prefix."""
+    table, grids, parts = columns.table, [], {}
+    if columns.request.grid is not None:
+        raise table.header_error(
+            "several curves take their grids from the headers; leave out --grid."
+        )
+    for points in families:
+        grid, name = grid_values(table, points), points[0].prefix.strip(_MARKS)
+        if name in parts:
+            raise table.header_error(f"--prefix has {quote(name)} twice; give each curve once.")
+        order = increasing_order(grid, table.origin, table.header_row)
+        parts[name] = slice(len(columns.curve), len(columns.curve) + len(grid))
+        columns.curve += [points[index].column for index in order]
+        grids.append(grid[order])
+    for grid, span in zip(grids, parts.values(), strict=True):
+        _refuse_strays(columns, columns.curve[span], grid)
+    columns.finish()
+    return replace(columns.source(np.concatenate(grids), columns.blocks), parts=parts)
+
+
 def _names(points: Sequence[Point]) -> tuple[str | None, str | None]:
     """What headers such as `day_1`, `900 nm` or `cca_1` call the grid and the curve."""
-    marks = " _.:=()[]"
-    word, unit = points[0].prefix.strip(marks), max(point.unit.strip(marks) for point in points)
+    word, unit = points[0].prefix.strip(_MARKS), max(point.unit.strip(_MARKS) for point in points)
     if key(word) in GRID_NAMES:
         return f"{word} ({unit})" if unit else word, None
     return unit or None, word if len(word) > 1 else None  # R heads a bare number with X
@@ -113,8 +135,8 @@ def _is_spoilt_point(name: str, grid: Floats) -> bool:
     return bool(0 < distance <= 1.5 * np.median(np.diff(grid)))
 
 
-def _refuse_strays(columns: Columns, grid: Floats) -> None:
-    table, curve = columns.table, columns.curve
+def _refuse_strays(columns: Columns, curve: list[int], grid: Floats) -> None:
+    table = columns.table
     beside = range(min(curve) - 1, max(curve) + 2)
     for column in columns.spare_numbers() + [
         i for i in columns.spare() if i and not table.header[i]

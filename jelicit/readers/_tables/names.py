@@ -19,6 +19,8 @@ ID_NAMES = (
     *(unit + ending for unit in _UNITS for ending in ("id", "", "name", "no", "number", "nr")),
     *("identifier", "name", "label", "code", "index", "no", "rownames", "file", "filename"),
 )
+_SUBJECTS = ("subject", "patient", "participant", "individual", "person", "animal")
+GROUP_NAMES = tuple(unit + ending for unit in _SUBJECTS for ending in ("id", "", "no", "number"))
 GRID_NAMES = (
     *("t", "time", "grid", "argvals", "wavelength", "wavenumber", "wl", "lambda", "nm"),
     *("frequency", "position", "depth", "day", "hour", "week", "month", "age"),
