@@ -48,7 +48,7 @@ def baselines(
         return _ridge_path(family, inputs[rows], y[rows], beside.at(rows), curves, penalties)
 
     fold, held_out = (
-        folds_of(rng, beside.group[tuning], 0 * tuning, 5),
+        folds_of(rng, beside.group[tuning], np.zeros(len(tuning)), 5),
         np.zeros((len(y), len(_PENALTIES))),
     )
     penalties = _PENALTIES * beside.weight[tuning].sum()
@@ -120,7 +120,7 @@ def _spread(family: Family, block: Block, eta: Floats) -> float:
     if family.has_sigma or family.spread is None:
         return float(np.average((y - eta) ** 2, weights=weight) ** 0.5)
     return Profile.of(
-        lambda at: at + weight @ family.log_likelihood(y, size, eta, np.exp(at)), 0.01
+        lambda at: at + float(weight @ family.log_likelihood(y, size, eta, np.exp(at))), 0.01
     ).median
 
 

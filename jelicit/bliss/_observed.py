@@ -147,15 +147,16 @@ def _source_of(statistics: Statistics, has_roles: bool) -> Source:
 def _first_pass(
     prepared: Prepared, name: str, roles: Roles, settings: Settings, by_row: bool
 ) -> Observed:
-    source, how = prepared.source, (settings.progress, settings.device)
+    source = prepared.source
+    how: dict[str, Any] = {"progress": settings.progress, "device": settings.device}
     if name == "auto":
         first = source.first_responses()
         many = len(np.unique(first[~np.isnan(first)])) > 2
         name = "gaussian" if many and not prepared.drops and "weights" not in roles else name
     if name == "gaussian" and not (roles or by_row) and prepared.is_as_given:
         if source.rows is not None:
-            return Observed(summarise_rows(source.rows, *how))
-        return Observed(summarise_chunks(source.chunks(), None, *how))
+            return Observed(summarise_rows(source.rows, **how))
+        return Observed(summarise_chunks(source.chunks(), None, **how))
     if name not in ("auto", "gaussian") or "weights" in roles:
         source.require_again("A fit with weights, or of another family than the Gaussian,")
 
@@ -167,7 +168,7 @@ def _first_pass(
             seen.append((y, Beside.of(chunk.beside, len(chunk), groups, True), chunk.numbers))
             yield chunk
 
-    statistics = summarise_chunks(noted(), source.rows and len(source.rows), *how)
+    statistics = summarise_chunks(noted(), len(source.rows) if source.rows else None, **how)
     statistics = replace(
         statistics, layout=prepared.layout, n_gaps=statistics.n_gaps + prepared.n_gaps
     )

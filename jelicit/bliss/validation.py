@@ -155,7 +155,7 @@ def _rows(observed: Observed) -> Floats:
 
 
 def _scores(y: Floats, weight: Floats, found: Forecast, has_classes: bool) -> dict[str, float]:
-    each = {"rmse": (y - found.mean) ** 2}
+    each: dict[str, Any] = {"rmse": (y - found.mean) ** 2}
     if has_classes:
         each["error_rate"] = 1.0 * ((found.mean > 0.5) != y)
         each["log_loss"] = -np.log(np.where(y, found.mean, 1 - found.mean).clip(1e-15))

@@ -190,7 +190,7 @@ def from_the_prior(rng, family, x, group):
             integral = predictor(np, x, centre - half, centre + half)
             height = tau * sigma * rng.normal() / integral.std()
             eta += height * (integral - integral.mean())
-            effect += height * (min(centre + half, 0.5) - max(centre - half, 0)).clip(0)
+            effect += height * max(min(centre + half, 0.5) - max(centre - half, 0), 0)
         if linked and rng.random() > np.exp(-eta.var() / 50):
             continue
         fitted = eta + rng.uniform(-15, 15)

@@ -37,7 +37,7 @@ class Beside(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Beside"]) -> "Beside":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))  # pyright: ignore
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
     def at(self, rows: Any) -> "Beside":
         return Beside(self.weight[rows], self.size[rows], self.group[rows])

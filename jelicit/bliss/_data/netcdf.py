@@ -70,12 +70,10 @@ def read_netcdf[T](path: StrPath, restorers: Mapping[str, Callable[..., T]]) -> 
 def _layout(arrays: Mapping[str, Floats], details: Mapping[str, Any]) -> Layout:
     grids = tuple(np.split(arrays["grid"], np.cumsum(details["grid_sizes"])[:-1]))
     names = tuple(details["covariates"])
-    treatments = {
-        name: Treatment(
-            *(arrays.get(f"{key}_{names.index(name)}") for key in _TREATMENT_ARRAYS), **transforms
-        )
-        for name, transforms in details.get("treatments", {}).items()
-    }
+    treatments = {}
+    for name, stored in details.get("treatments", {}).items():
+        stored |= {key: arrays.get(f"{key}_{names.index(name)}") for key in _TREATMENT_ARRAYS}
+        treatments[name] = Treatment(**stored)
     return Layout(
         grids,
         names,

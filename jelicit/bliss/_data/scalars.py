@@ -20,7 +20,7 @@ Levels = tuple[str, ...]
 def as_frame(z: Scalars) -> Scalars:
     """`z` as a DataFrame if it has names or text, else as it is."""
     has_text = isinstance(z, list | tuple | np.ndarray) and _holds_text(z)
-    if not (has_text or isinstance(z, Mapping) or (hasattr(z, "iloc") and z.ndim == 1)):
+    if not (has_text or isinstance(z, Mapping) or (hasattr(z, "iloc") and np.ndim(z) == 1)):
         return z
     import pandas as pd
 
@@ -111,7 +111,9 @@ def scalar_values(z: DataFrame, layout: Layout) -> Floats:
             columns |= {indicator(name, one): (at == k) + 0 * at for k, one in enumerate(levels)}
         else:
             columns[name] = as_floats(z[name], f"The scalar {name}")
-    return np.column_stack([np.empty((len(z), 0)), *map(columns.get, layout.scalar_names)])
+    return np.column_stack(
+        [np.empty((len(z), 0)), *(columns[name] for name in layout.scalar_names)]
+    )
 
 
 def _holds_text(values: Any) -> bool:

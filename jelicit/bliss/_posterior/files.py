@@ -83,7 +83,7 @@ def restore_fit(
         **arrays,
     }
     outcome = Outcome(
-        **details.get("outcome", {}), **{key: arrays.get(key) for key in _OUTCOME_DRAWS}
+        **details.get("outcome", {}) | {key: arrays.get(key) for key in _OUTCOME_DRAWS}
     )
     steps = Steps(layout, *(arrays[key] for key in _STEPS))
     draws = replace(Draws(steps, *(arrays[key] for key in _DRAWS)), outcome=outcome)

@@ -21,9 +21,9 @@ from jelicit.bliss._sampler.moves import Intervals
 from jelicit.bliss._sampler.plans import either
 
 # The size of each kind of change in a step: afresh towards N(0, I); of all the heights in
-# proportion, which is the loose direction where classes are nearly separated; and of the spreads.
-_FRESH, _SMALL, _SCALE = [1.0, 0, 0, 0], [0.4, 0, 0, 0], [0, 1.5, 0, 0]
-_OVERDISPERSION, _GROUP_SD = [0, 0, 2.0, 0], [0, 0, 0, 2.0]
+# proportion, which is the loose direction where classes are nearly separated; and of each spread.
+_FRESH, _SMALL, _SCALE = [1.0, 0, 0, 0, 0], [0.4, 0, 0, 0, 0], [0, 1.5, 0, 0, 0]
+_SIGMA, _OVERDISPERSION, _GROUP_SD = [0, 0, 2.5, 0, 0], [0, 0, 0, 2.0, 0], [0, 0, 0, 0, 2.0]
 
 
 def refresh(key: Array, design: Design, intervals: Intervals) -> Latent:
@@ -49,32 +49,35 @@ def refresh(key: Array, design: Design, intervals: Intervals) -> Latent:
 
     explained = jnp.pad(given.explained, (0, len(latent.shared) - len(given.active)))
     outward = explained / jnp.sqrt((explained**2).sum() + 1e-300)
+    is_sigma = np.arange(len(outward)) == len(outward) - 1
 
-    def step(state: tuple[Latent, Array], inputs: tuple[Array, ...]) -> tuple[tuple, None]:
+    def step(
+        state: tuple[Latent, Array], inputs: tuple[Array, ...]
+    ) -> tuple[tuple[Latent, Array], None]:
         (old, before), (sizes, normals, u) = state, inputs
         fresh, reach = sizes[0], jnp.exp(0.7 * normals[-1]) * normals[-2]
         shared = jnp.sqrt(1 - fresh**2) * old.shared + fresh * normals[:-2]
         # That step alone would keep N(0, I), so its density is taken back out.
         allowance = (shared**2 - old.shared**2).sum() / 2
         new = old._replace(
-            shared=shared + sizes[1] * reach * outward,
-            log_spreads=old.log_spreads + sizes[2:] * reach * correction.steps,
+            shared=shared + reach * (sizes[1] * outward + sizes[2] * is_sigma),
+            log_spreads=old.log_spreads + sizes[3:] * reach * correction.steps,
         )
         after = log_density(new)
         return either(jnp.log(u) < after - before + allowance, (new, after), state), None
 
-    sizes = np.array(_schedule(correction))
+    sizes = jnp.array(_schedule(correction))
     normal_key, uniform_key = jax.random.split(shared_key)
     normals = jax.random.normal(normal_key, (len(sizes), len(latent.shared) + 2))
     uniforms = jax.random.uniform(uniform_key, (len(sizes),))
     # The first step changes nothing, and so finds the density of the start.
-    return jax.lax.scan(step, (latent, -jnp.inf), (sizes, normals, uniforms))[0][0]
+    return jax.lax.scan(step, (latent, jnp.float64(-np.inf)), (sizes, normals, uniforms))[0][0]
 
 
 def _schedule(correction: Correction) -> list[list[float]]:
-    spreads = [_OVERDISPERSION] * (correction.family == "poisson")
+    spreads = {"student": [_SIGMA], "poisson": [_OVERDISPERSION]}.get(correction.family, [])
     spreads += [_GROUP_SD] * (correction.groups is not None)
-    return [[0.0] * 4, _FRESH, *spreads, _SCALE, _SMALL, *spreads, _FRESH, _SCALE, *spreads, _SMALL]
+    return [[0.0] * 5, _FRESH, *spreads, _SCALE, _SMALL, *spreads, _FRESH, _SCALE, *spreads, _SMALL]
 
 
 def _refresh_groups(
@@ -98,4 +101,6 @@ def _refresh_groups(
 
 def _sums(values: Array) -> Array:
     """A cumulative sum that XLA can emit inside one kernel."""
-    return jax.lax.scan(lambda total, value: (total + value,) * 2, jnp.zeros(()), values)[1]
+    return jax.lax.scan(lambda total, value: (total + value, total + value), jnp.zeros(()), values)[
+        1
+    ]

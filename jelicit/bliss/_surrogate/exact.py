@@ -21,7 +21,7 @@ def corrected_design(surrogate: Surrogate, stage: Stage, prior: InitialPrior) ->
     """The surrogate's design with its correction, and a latent state to start from."""
     (grouped, sample, multiple, _), layout = stage.working, surrogate.layout
     scaling, fixed, points = stage.scaling, stage.fixed, layout.n_points
-    y, size, weight, group, _ = (column[sample.index] for column in surrogate.table)
+    y, size, weight, group, _ = surrogate.table.at(sample.place)
     n_rows, n_effects = _rounded(len(y), _FEWEST_ROWS), _rounded(len(fixed.root), _FEWEST_EFFECTS)
     n_groups = _rounded(len(stage.ratios), _FEWEST_GROUPS) if stage.ratios.any() else 0
 
@@ -39,7 +39,7 @@ def corrected_design(surrogate: Surrogate, stage: Stage, prior: InitialPrior) ->
         "size": size,
         "weight": weight * multiple,
         "precision": sample.precision * multiple,
-        "is_held": ~surrogate.informs_spread[sample.index] | surrogate.is_sampled,
+        "is_held": ~surrogate.informs_spread[sample.place] | surrogate.is_sampled,
     }
     profiles = None if surrogate.is_sampled else stage.spread, stage.group_sd
     scalars = {
@@ -52,33 +52,31 @@ def corrected_design(surrogate: Surrogate, stage: Stage, prior: InitialPrior) ->
     if n_groups:
         numbers = np.arange(n_groups)
         runs = np.array([np.searchsorted(group, numbers, side) for side in ("left", "right")])
-        groups = Groups(
-            weight=_padded(grouped.weights, n_groups),
-            ratio=_padded(stage.ratios, n_groups),
-            is_sampled=numbers < surrogate.n_sampled,
-            rows=runs.astype(np.uint32),
-            of_row=_padded(group, n_rows).astype(np.uint32),
-        )
-    # `FixedEffects.root` has the intercept's column, then any scalars' that are left out.
+        of_groups = {
+            "weight": _padded(grouped.weights, n_groups),
+            "ratio": _padded(stage.ratios, n_groups),
+            "is_sampled": numbers < surrogate.n_sampled,
+            "rows": runs.astype(np.uint32),
+            "of_row": _padded(group, n_rows).astype(np.uint32),
+        }
+        groups = Groups(**on_device(of_groups))
+    # `FixedEffects.root` has the intercept's column, then those of any scalars that are left out.
     has_effect = np.append(True, np.sort(scaling.inverse_scale[points:-1] > 0))
-    correction = Correction(
-        running=running_of(layout, scaling).of_columns(curves.T),
-        base=lines[:, -1] - inputs @ fixed.of_response,
-        fixed=_padded((inputs @ fixed.root).T, n_effects),
-        has_effect=_padded(has_effect, n_effects),
-        groups=groups,
-        has_sigma=np.bool(surrogate.has_sigma),
-        steps=np.array([one.log_sd if one else 0.0 for one in profiles]),
-        family=surrogate.family.name,
+    arrays = {
+        "running": running_of(layout, scaling).of_columns(curves.T),
+        "base": lines[:, -1] - inputs @ fixed.of_response,
+        "fixed": _padded((inputs @ fixed.root).T, n_effects),
+        "has_effect": _padded(has_effect, n_effects),
+        "has_sigma": np.bool(surrogate.has_sigma),
+        "steps": np.array([one.log_sd if one else 0.0 for one in profiles]),
         **{name: _padded(values, n_rows) for name, values in of_rows.items()},
         **jax.tree.map(np.float64, scalars),
-    )
-    latent = Latent(
-        shared=np.zeros(len(stage.design.usable) + n_effects + 1),
-        groups=np.zeros(max(n_groups, 1)),
-        log_spreads=np.log([one.median if one else 1.0 for one in profiles]),
-    )
-    return replace(stage.design, correction=on_device(correction), latent=latent)
+    }
+    correction = Correction(groups=groups, family=surrogate.family.name, **on_device(arrays))
+    shared = np.zeros(len(stage.design.usable) + n_effects + 1)
+    log_spreads = np.log([one.median if one else 1.0 for one in profiles])
+    latent = Latent(*on_device((shared, np.zeros(max(n_groups, 1)), log_spreads)))
+    return replace(stage.design, correction=correction, latent=latent)
 
 
 def exact_draws(
@@ -102,7 +100,7 @@ def exact_draws(
     # The surrogate's deviance at each draw, then its ratio to the true one.
     weight, working = surrogate.table.weight, stage.working
     deviance = trace.least_residual / exact.sigma**2 + 2 * weight.sum() * np.log(sigma)
-    deviance -= 2 * np.log(unit) * (working.multiple @ weight[working.sample.index])
+    deviance -= 2 * np.log(unit) * (working.multiple @ weight[working.sample.place])
     deviance += np.log1p(working.grouped.weights * stage.ratios).sum()
     deviance -= 2 * (exact.log_ratio + working.constant)
     sigma = spread if family.has_sigma else sigma

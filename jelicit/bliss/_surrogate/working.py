@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,22 +43,25 @@ class Table(NamedTuple):
     group: Ints
     start: Floats  # η before there is any guess
 
+    def at(self, rows: Any) -> "Table":
+        return self._make(field[rows] for field in self)
+
 
 class Sample(NamedTuple):
     """Rows for the correction, with the working response in their last column."""
 
     rows: Floats
-    index: Ints  # in the table
+    place: Ints  # in the table
     precision: Floats
     constant: Floats  # the log ratio of the two likelihoods at the guess
     size: Floats  # how far the row may be from its surrogate
     priority: Floats
 
-    def __add__(self, other: "Sample") -> "Sample":  # pyright: ignore[reportIncompatibleMethodOverride]
-        return Sample(*map(np.concatenate, zip(self, other, strict=True)))  # pyright: ignore
+    def joined(self, other: "Sample") -> "Sample":
+        return self._make(map(np.concatenate, zip(self, other, strict=True)))
 
     def at(self, chosen: np.ndarray) -> "Sample":
-        return Sample(*(field[chosen] for field in self))
+        return self._make(field[chosen] for field in self)
 
     def top(self, count: int) -> "Sample":
         return self.at(np.argsort(-self.priority, kind="stable")[:count])
@@ -99,27 +102,25 @@ class Pass:
             kept = Sample(np.empty((0, width)), np.empty(0, np.int64), *np.empty((4, 0)))
             for chunk in own:
                 found = self._sites(chunk, guess, spread)
-                least = kept.priority[room - 1] if len(kept.index) >= room else 0.0
+                least = kept.priority[room - 1] if len(kept.place) >= room else 0.0
                 if (entering := found.priority > least).any():
-                    kept = (kept + found.at(entering)).top(room)
+                    kept = kept.joined(found.at(entering)).top(room)
                 total += found.constant.sum()
-                grouped.add(found.rows, found.precision, self.table.group[found.index])
+                grouped.add(found.rows, found.precision, self.table.group[found.place])
             return grouped, kept, total
 
-        grouped, sample, total = (
-            reduce(add, one) for one in zip(*shared_out(work, chunks, width), strict=True)
-        )
-        sample = sample.top(room)
-        threshold = sample.priority[-1] if len(sample.index) == room else 0.0
+        parts, samples, totals = zip(*shared_out(work, chunks, width), strict=True)
+        grouped, sample = reduce(add, parts), reduce(Sample.joined, samples).top(room)
+        threshold = sample.priority[-1] if len(sample.place) == room else 0.0
         sample = sample.top(room - 1)
-        sample = sample.at(np.lexsort([sample.index, self.table.group[sample.index]]))
+        sample = sample.at(np.lexsort([sample.place, self.table.group[sample.place]]))
         multiple = np.maximum(threshold / sample.size, 1.0)
-        return Working(grouped, sample, multiple, total - multiple @ sample.constant)
+        return Working(grouped, sample, multiple, float(sum(totals) - multiple @ sample.constant))
 
     def _sites(self, chunk: Rows, guess: Guess | None, spread: float) -> Sample:
         family, (rows, _) = self.family, chunk.read()
         index = chunk.first_row + np.arange(len(rows))
-        y, size, weight, group, start = (field[index, None] for field in self.table)
+        y, size, weight, group, start = self.table.at((index, None))
         eta = start if guess is None or family is GAUSSIAN else guess.eta(rows, group[:, 0])
         # Averages over the guess suit the whole posterior, and not just its mode.
         slope, curvature = (
