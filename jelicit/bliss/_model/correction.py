@@ -46,6 +46,7 @@ class Correction(eqx.Module):
     base: Float[Array, " line"]
     fixed: Float[Array, "effect line"]
     has_effect: Bool[Array, " effect"]
+    origin: Float[Array, " effect"]  # the latent state at which the fixed effects add nothing
     working: Float[Array, " row"]  # the working response with the family's offset, in η's units
     y: Float[Array, " row"]
     size: Float[Array, " row"]
@@ -89,6 +90,9 @@ class Corrected(NamedTuple):
     values: Values
     of_rows: Float[Array, " row"]  # each row's part of the log ratio
     total: Float[Array, ""]  # the log ratio of the densities
+    # A group's effect is its centre, plus its scale times its latent variable.
+    group_centres: Any
+    group_scales: Any
 
 
 def correct(correction: Correction, given: Given, latent: Latent) -> Corrected:
@@ -103,6 +107,7 @@ def correct(correction: Correction, given: Given, latent: Latent) -> Corrected:
     residuals = _residuals(correction, given, heights, fixed)
 
     sigma, effects, of_groups, of_scale, own = scatter, latent.groups, 0.0, 0.0, residuals[:rows]
+    centres = scales = jnp.zeros_like(effects)
     if groups is not None:
         ratio = jnp.where(groups.is_sampled, spreads[1] ** 2, groups.ratio)
         before, after = 1 + groups.weight * groups.ratio, 1 + groups.weight * ratio
@@ -115,7 +120,8 @@ def correct(correction: Correction, given: Given, latent: Latent) -> Corrected:
         of_scale = squares * (1 - 1 / shrunk) - (given.shape + counted.sum() / 2) * jnp.log(shrunk)
 
         means = residuals[rows:]
-        effects = means * (1 - 1 / after) + sigma * jnp.sqrt(ratio / after) * latent.groups
+        centres, scales = means * (1 - 1 / after), sigma * jnp.sqrt(ratio / after)
+        effects = centres + scales * latent.groups
         gain = groups.weight * (means / sigma) ** 2 * (1 / before - 1 / after)
         of_groups = (gain + jnp.log(before / after)).sum() / 2
         own -= effects.at[groups.of_row].get(mode="promise_in_bounds")
@@ -132,7 +138,7 @@ def correct(correction: Correction, given: Given, latent: Latent) -> Corrected:
     of_rows = correction.weight * true + correction.precision * (own / sigma) ** 2 / 2
     log_ratio = of_rows.sum() + of_groups
     values = Values(heights, fixed, sigma, effects, spreads, log_ratio)
-    return Corrected(values, of_rows, log_ratio + of_scale)
+    return Corrected(values, of_rows, log_ratio + of_scale, centres, scales)
 
 
 def constants(correction: Correction, overdispersion: Array) -> Float[Array, ""]:

@@ -62,11 +62,13 @@ def corrected_design(surrogate: Surrogate, stage: Stage, prior: InitialPrior) ->
         groups = Groups(**on_device(of_groups))
     # `FixedEffects.root` has the intercept's column, then those of any scalars that are left out.
     has_effect = np.append(True, np.sort(scaling.inverse_scale[points:-1] > 0))
+    levels = fixed.of_response + np.eye(len(fixed.root))[0] * scaling.centre[-1]
     arrays = {
         "running": running_of(layout, scaling).of_columns(curves.T),
         "base": lines[:, -1] - inputs @ fixed.of_response,
         "fixed": _padded((inputs @ fixed.root).T, n_effects),
         "has_effect": _padded(has_effect, n_effects),
+        "origin": _padded(-np.linalg.solve(fixed.root, levels), n_effects),
         "has_sigma": np.bool(surrogate.has_sigma),
         "steps": np.array([one.log_sd if one else 0.0 for one in profiles]),
         **{name: _padded(values, n_rows) for name, values in of_rows.items()},
