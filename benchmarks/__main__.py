@@ -14,7 +14,7 @@ import cyclopts
 
 from benchmarks.table import run_suite
 
-SUITES = ("elicitation", "study", "bliss", "real_curves", "cli", "app")
+SUITES = ("elicitation", "study", "bliss", "families", "real_curves", "cli", "app")
 
 
 def main(

@@ -50,6 +50,7 @@ class Compiled:
         return self._programs[kind](*rest)
 
     def _compile(self, function: Callable[..., Any], args: tuple[Any, ...]) -> Callable[..., Any]:
+        release_freed_memory()
         try:
             if not self._one_kernel:
                 return jax.jit(function, compiler_options=ONE_CORE).lower(*args).compile()

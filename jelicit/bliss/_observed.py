@@ -235,6 +235,6 @@ def _with_groups(found: Observed, names: list[str], given: object) -> Observed:
 def _weighted(found: Observed, weight: Floats, group: Ints | None = None) -> Observed:
     """With no random intercept. A `group` then only says which rows are left out together."""
     assert found.columns is not None
-    group = np.full(len(weight), -1) if group is None else group
+    group = Beside.plain(len(weight)).group if group is None else group
     beside = found.columns.beside._replace(weight=weight, group=group)
     return replace(found, columns=replace(found.columns, beside=beside))

@@ -23,7 +23,8 @@ class Beside(NamedTuple):
 
     @classmethod
     def plain(cls, count: int) -> "Beside":
-        return cls(np.ones(count), np.ones(count), np.full(count, -1))
+        """These take no memory."""
+        return cls._make(np.broadcast_to(value, count) for value in (1.0, 1.0, -1))
 
     @classmethod
     def of(cls, columns: Roles, count: int, groups: dict[str, int], learn: bool) -> "Beside":
@@ -37,7 +38,9 @@ class Beside(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Beside"]) -> "Beside":
-        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+        joined = [np.concatenate(columns) for columns in zip(*parts, strict=True)]
+        plain = cls.plain(len(joined[0]))
+        return cls._make(a if (a == b).all() else b for a, b in zip(plain, joined, strict=True))
 
     def at(self, rows: Any) -> "Beside":
         return Beside(self.weight[rows], self.size[rows], self.group[rows])

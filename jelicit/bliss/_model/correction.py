@@ -14,6 +14,7 @@ import numpy as np
 from jax.scipy.special import gammaln
 from jaxtyping import Array, Bool, Float, Int
 
+from jelicit._runtime.compile import once
 from jelicit.bliss._model.families import FAMILIES
 
 
@@ -59,6 +60,7 @@ class Correction(eqx.Module):
     has_sigma: Bool[Array, ""]  # else σ is 1 on the unit scale
     total_weight: Float[Array, ""]
     freedom: Float[Array, ""]  # of the half t on the groups' SD
+    bound: Float[Array, ""]  # on the shared variables; a sample of the rows is no guide far out
     steps: Float[Array, "2"]  # about the posterior SDs of `log_spreads`
     family: str = eqx.field(static=True)
 
@@ -104,7 +106,7 @@ def correct(correction: Correction, given: Given, latent: Latent) -> Corrected:
     scatter = jnp.where(correction.has_sigma, jnp.sqrt(given.rate / gamma), 1.0)
     heights = ((given.explained + scatter * of_heights)[:, None] * given.root).sum(axis=0)
     heights, fixed = heights * given.active, scatter * of_fixed
-    residuals = _residuals(correction, given, heights, fixed)
+    residuals = once(_residuals(correction, given, once(heights), once(fixed)))
 
     sigma, effects, of_groups, of_scale, own = scatter, latent.groups, 0.0, 0.0, residuals[:rows]
     centres = scales = jnp.zeros_like(effects)
@@ -124,7 +126,7 @@ def correct(correction: Correction, given: Given, latent: Latent) -> Corrected:
         effects = centres + scales * latent.groups
         gain = groups.weight * (means / sigma) ** 2 * (1 / before - 1 / after)
         of_groups = (gain + jnp.log(before / after)).sum() / 2
-        own -= effects.at[groups.of_row].get(mode="promise_in_bounds")
+        own = once(own - once(effects).at[groups.of_row].get(mode="promise_in_bounds"))
 
     family = FAMILIES[correction.family]
     spread = sigma * correction.unit if family.has_sigma else spreads[0]
@@ -135,7 +137,8 @@ def correct(correction: Correction, given: Given, latent: Latent) -> Corrected:
     )
     eta = correction.working - correction.unit * own
     true = family.kernel(jnp, correction.y, correction.size, eta, terms) + jnp.log(sigma)
-    of_rows = correction.weight * true + correction.precision * (own / sigma) ** 2 / 2
+    # Held in memory, the rows' logarithms are vectorised on a CPU; inside their sum they are not.
+    of_rows = once(correction.weight * true + correction.precision * (own / sigma) ** 2 / 2)
     log_ratio = of_rows.sum() + of_groups
     values = Values(heights, fixed, sigma, effects, spreads, log_ratio)
     return Corrected(values, of_rows, log_ratio + of_scale, centres, scales)
@@ -146,7 +149,7 @@ def constants(correction: Correction, overdispersion: Array) -> Float[Array, ""]
     spread = jnp.where(correction.is_held, correction.spread, overdispersion)
     family = FAMILIES[correction.family]
     each = family.constant(jnp, gammaln, correction.y, correction.size, spread)
-    return (correction.weight * each).sum()
+    return once(correction.weight * each).sum()
 
 
 def overdispersion_log_prior(xp: Any, log_value: Any) -> Any:

@@ -119,7 +119,7 @@ def _log_density(correction: Correction, given: Given, latent: Latent) -> Array:
     density += group_sd_log_prior(jnp, latent.log_spreads[1], correction.freedom)
     if correction.family == "poisson":
         density += constants(correction, jnp.exp(latent.log_spreads[0]))
-    return density
+    return jnp.where(jnp.abs(latent.shared).max() < correction.bound, density, -jnp.inf)
 
 
 def _refresh_groups(

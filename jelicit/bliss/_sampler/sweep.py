@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import jax
@@ -77,9 +78,14 @@ def sweep(
         ]
         if plan.pairs and plan.pair_each_turn:
             moves.append(lambda point: add_or_remove_pair(plan, design, point, power, u_pair))
-        for move, u in zip(moves, u_checks, strict=False):
-            both = taken(both, move(both[0]), u)
-        return both, None
+        if is_exact:
+            return (reduce(lambda point, move: move(point), moves, both[0]), both[1]), None
+
+        # A loop compiles the check once.
+        def checked(both: _Both, kind: Array) -> tuple[_Both, None]:
+            return check(both, jax.lax.switch(kind, moves, both[0]), u_checks[kind]), None
+
+        return jax.lax.scan(checked, both, jnp.arange(len(moves)))
 
     each_turn = [(5, plan.candidates), (plan.refinements, 5), (5, plan.pairs), (3,)]
     shapes = [(plan.turns, *shape) for shape in each_turn]

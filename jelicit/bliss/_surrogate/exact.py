@@ -15,6 +15,7 @@ from jelicit.bliss._sampler.trace import Trace
 from jelicit.bliss._surrogate.surrogate import Stage, Surrogate
 
 _FEWEST_ROWS, _FEWEST_GROUPS, _FEWEST_EFFECTS = 64, 16, 4
+_FAR_OUT = 30.0  # of the surrogate's standard deviations
 
 
 def corrected_design(surrogate: Surrogate, stage: Stage, prior: InitialPrior) -> Design:
@@ -47,6 +48,7 @@ def corrected_design(surrogate: Surrogate, stage: Stage, prior: InitialPrior) ->
         "spread": stage.spread.median if stage.spread else stage.sigma,
         "total_weight": surrogate.table.weight.sum(),
         "freedom": prior.least_freedom,
+        "bound": _FAR_OUT if surrogate.is_sampled else np.inf,
     }
     groups = None
     if n_groups:

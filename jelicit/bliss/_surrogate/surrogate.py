@@ -69,6 +69,7 @@ class Surrogate:
         self._rng = np.random.default_rng([settings.seed, 2])
         self._guess: Guess | None = None
         self._working: Working | None = None
+        self._rough: list[Rows] = []
         self._sigma = 1.0
 
     @property
@@ -96,14 +97,16 @@ class Surrogate:
         if family.name == "student":
             low, high = np.quantile(y, [0.25, 0.75])
             start = y.clip(2 * low - high, 2 * high - low) if high > low else y
-        parts = [Table(y, size, weight, group * bool(self.n_sampled), start)]
+        parts = [
+            Table(y, size, weight, group if self.n_sampled else np.broadcast_to(0, len(y)), start)
+        ]
         # An expert's row stands for a usual number of trials, or a usual exposure.
         usual = float(np.median(columns.beside.size))
         for number, one in enumerate(self._members, start=max(self.n_sampled, 1)):
             said, ones = usual * one.rows[:, -1], np.ones(len(one.rows))
             own = np.full(len(said), number)
             parts.append(Table(said, usual * ones, one.weights, own, family.link(said, usual)))
-        return Table(*map(np.concatenate, zip(*parts, strict=True)))
+        return Table._make(map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
 
     def first_stage(self, prior: InitialPrior) -> Stage:
         """From the latest guess, if there is one."""
@@ -153,22 +156,21 @@ class Surrogate:
     @property
     def _thinning(self) -> int:
         """Early rounds on many rows read one chunk in so many."""
-        rough = self.n_observed * self.layout.width // (4 * KEPT_VALUES)
+        rough = self.n_observed * self.layout.width // (2 * KEPT_VALUES)
         return 1 if self.n_sampled else max(rough, 1)
-
-    @cached_property
-    def _rough_chunks(self) -> list[Rows]:
-        assert self.observed.prepared is not None
-        chunks = islice(self.observed.prepared.chunks(), 0, None, self._thinning)
-        return [replace(chunk, parts=(chunk.values(),)) for chunk in chunks]
 
     def _chunks(self, thinning: int) -> Iterator[Rows]:
         assert self.observed.prepared is not None
         rows = np.vstack([np.empty((0, self.layout.width)), *(one.rows for one in self._members)])
         said = Rows(self.layout, (rows,), self.n_observed).chunks()
-        if not self.n_observed:
-            return said
-        return chain(self._rough_chunks if thinning > 1 else self.observed.prepared.chunks(), said)
+        observed = self.observed.prepared.chunks() if self.n_observed else []
+        if thinning == 1:
+            self._rough = []
+            return chain(observed, said)
+        if not self._rough:
+            spaced = islice(observed, 0, None, thinning)
+            self._rough = [replace(chunk, parts=(chunk.values(),)) for chunk in spaced]
+        return chain(self._rough, said)
 
     def _stage(self, prior: InitialPrior, thinning: int) -> Stage:
         family, layout = self.family, self.layout
