@@ -131,7 +131,7 @@ def test_a_saved_fit_reloads_whole(data, experts, tmp_path):
 def test_newer_and_damaged_files_are_refused(post, tmp_path):
     post.save(tmp_path / "fit.nc")
     stored = xr.load_dataset(tmp_path / "fit.nc", engine="h5netcdf")
-    stored.assign_attrs(format_version=3).to_netcdf(tmp_path / "new.nc", engine="h5netcdf")
+    stored.assign_attrs(format_version=4).to_netcdf(tmp_path / "new.nc", engine="h5netcdf")
     with pytest.raises(je.JelicitError, match="upgrade jelicit"):
         je.load(tmp_path / "new.nc")
     (tmp_path / "cut.nc").write_bytes((tmp_path / "fit.nc").read_bytes()[:50_000])

@@ -120,7 +120,7 @@ def test_wrong_input_is_refused_with_a_remedy(comparison, data):
         (lambda: plots.support(post, Figure(), covariate="heat"), "no functional covariate"),
         (lambda: plots.trace(post, Figure(), quantity=5.0), "from 900 to 1700"),
         (lambda: plots.predicted(post, Figure(), x=data.x), "together"),
-        (lambda: plots.predicted(post, Figure(), x=data.x, y=[1]), "response for each"),
+        (lambda: plots.predicted(post, Figure(), x=data.x, y=[1]), "one row of each"),
         (lambda: plots.predicted(replace(post, rows=None), Figure()), "did not keep"),
     ]:
         with pytest.raises(je.JelicitError, match=words):

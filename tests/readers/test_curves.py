@@ -145,7 +145,7 @@ def test_new_curves_need_no_response(saved):
         ("y,t-3,t-2,t-1\n1,1,2,3\n2,4,5,6\n", "positive or a negative"),
         ("y,1,2\n1,1,high\n2,3,4\n", "line 2, column '2': 'high' is not a number"),
         ("y,1,2\n1,1,2\n\n2,-inf,4\n", "line 4, column '1': '-inf' is infinite"),
-        ("y,1,2\n1,1,2\nNA,3,4\n", "line 3, column 'y': the number is missing"),
+        ("y,1,2\n1,1,2\nNA,3,4\n", "line 3, column 'y': the value is missing"),
         ("y,1,2\n1,1,2\n2,3,\n", "line 3: the curve has no value at 2"),
         ("y,1,2\n1,,2\n2,3,4\n", "line 2: the curve has no value at 1"),
         ("y,1,2\n5,1,2\n5,3,4\n", "column 'y': the response is 5 on every row"),

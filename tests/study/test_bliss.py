@@ -54,3 +54,15 @@ def test_replicates_share_one_compiled_program(caplog):
         je.run_study(config | {"seed": 1, "factors": {"n_experts": [1, 5], "bias": [0, 1]}})
         jax.jit(lambda x: x + 1)(np.zeros(1))  # shows that a compilation would be seen
     assert caplog.text.count("Finished XLA compilation") == 1
+
+
+@pytest.mark.slow
+def test_ignoring_groups_harms_and_classes_can_be_studied(tmp_path):
+    small = SMALL | {"n": 56, "p": 21, "n_intervals": 3, "rules": ["none"], "replicates": 8}
+    grouped = {"group_size": 4, "group_sd": 4, "factors": {"random_intercepts": [True, False]}}
+    errors = je.run_study(small | grouped, tmp_path / "groups").table("beta_rmse")["none"]
+    assert errors.iloc[0] < 0.8 * errors.iloc[1]
+    classes = {"family": "binomial", "signal_to_noise": 1, "replicates": 3}
+    result = je.run_study(small | classes, tmp_path / "classes")
+    assert result.table("failure_rate").to_numpy().max() == 0
+    assert result.table("prediction_rmse").to_numpy().max() < 0.8  # no effect at all scores 1

@@ -128,7 +128,8 @@ class CurveSource:
 def level_positions(levels: Sequence[str], labels: Iterable[str]) -> Floats:
     """NaN for a label that names nothing."""
     positions = {level.casefold(): at for at, level in enumerate(levels)}
-    return np.array([np.nan if text in NO_LEVEL else positions[text.casefold()] for text in labels])
+    found = [np.nan if text in NO_LEVEL else positions[text.casefold()] for text in labels]
+    return np.array(found, float)
 
 
 def check_size(curves: int, points: int, origin: Origin, remedy: str) -> None:
