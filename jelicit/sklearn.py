@@ -146,7 +146,7 @@ class BlissClassifier(ClassifierMixin, _Bliss):
         self.classes_, response = np.unique(labels, return_inverse=True)
         if len(self.classes_) != 2:
             raise JelicitError(
-                f"Only binary classification is supported. There are {len(self.classes_)} classes; "
+                f"Only binary classification is supported. y has {len(self.classes_)} class(es); "
                 "give two, or wrap this in `OneVsRestClassifier`."
             )
         return self._fit(

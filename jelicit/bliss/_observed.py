@@ -189,6 +189,8 @@ def _outcome(
         because = "The response has two values, so it is taken as binomial" * (name == "auto")
         note = f"{because or 'The family is binomial'}: the chance of {high} rather than {low}."
         return Outcome("binomial", tuple(values.tolist())), [note]
+    if len(values) == 1 and name == "binomial":
+        raise JelicitError("Every row is of one class, or has one count; give rows that differ.")
     family = FAMILIES.get(name, GAUSSIAN)
     if not family.has_sigma and len(values) > 1:
         most = columns.beside.size if family.size_role == "trials" else np.inf
@@ -225,8 +227,8 @@ def _with_groups(found: Observed, names: list[str], given: object) -> Observed:
     if len(names) > MAX_GROUPS or (found.family is not GAUSSIAN and len(y) > MAX_GROUPED_ROWS):
         raise JelicitError(
             f"The {among}. Random intercepts are limited to {MAX_GROUPS:,} groups and, outside the "
-            f"Gaussian family, {MAX_GROUPED_ROWS:,} rows; fit a sample of the groups, or give a "
-            "few large ones as a factor."
+            f"Gaussian family, {MAX_GROUPED_ROWS:,} rows; fit a sample of the groups, give a few "
+            "large ones as a factor, or do without groups."
         )
     note = f"The {among}, so each {grouping} has a random intercept."
     return replace(found, outcome=replace(outcome, group_names=tuple(names)), notes=(note,))

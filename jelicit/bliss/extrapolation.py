@@ -23,7 +23,8 @@ def distances(draws: Draws, rows: Floats) -> Floats:
         np.vecdot(centred[:, span], centred[:, span]) / variance[span].sum()
         for span in layout.columns
     ]
-    varying = layout.n_points + np.flatnonzero(variance[layout.n_points :] > 0)
+    is_number = np.isin(layout.scalar_names, layout.z_columns)  # a factor's level is never far
+    varying = layout.n_points + np.flatnonzero((variance[layout.n_points :] > 0) & is_number)
     ratios.extend(centred[:, varying].T ** 2 / variance[varying, None] / _SCALAR_SLACK**2)
     return np.sqrt(np.max(ratios, axis=0))
 

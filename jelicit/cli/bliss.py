@@ -9,6 +9,7 @@ from cyclopts import Group, Parameter
 
 import jelicit as je
 from jelicit import readers
+from jelicit._core.cells import listing
 from jelicit._core.errors import JelicitError
 from jelicit.bliss.limits import check_size
 from jelicit.cli._options import CurveFlags, Flag, Flags, Json, Report
@@ -68,6 +69,8 @@ class ExpertFlags:
         list[tuple[float, float, float, float, float]] | None, Parameter(negative=())
     ] = None
     """START STOP and three quartiles of the effect of a curve that is higher by 1 in between."""
+    belief_of: str | None = None
+    """The functional covariate that the beliefs are about, if there are several."""
     dependence: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     """A file of the experts' dependence, or one number from 0 to 1 for every pair."""
     expert: str | None = None
@@ -124,8 +127,15 @@ def bliss(
         tell_all(stream.notes)
         data = stream.arguments()
         first = next(iter(data["x"]))  # most faults show here, before JAX has to load
+        covariate = panel.belief_of if isinstance(stream.grid, dict) else None
+        if panel.belief and isinstance(stream.grid, dict) and covariate is None:
+            raise JelicitError(
+                f"There are several curves; give --belief-of one of {listing(stream.grid)}."
+            )
         for number, (start, stop, *quartiles) in enumerate(panel.belief or (), start=1):
-            belief = je.WindowBelief(start, stop, quartiles, f"Belief {number}")
+            belief = je.WindowBelief(
+                start, stop, quartiles, f"Belief {number}", covariate=covariate
+            )
             experts["experts"] = [*experts.get("experts", ()), belief]
         arguments: dict[str, Any] = {
             **data,
@@ -212,7 +222,7 @@ def _read_panel(
     panel: ExpertFlags, stream: "readers.CurveStream", options: CurveFlags
 ) -> dict[str, Any]:
     if panel.experts is None:
-        if panel != ExpertFlags(belief=panel.belief):
+        if panel != ExpertFlags(belief=panel.belief, belief_of=panel.belief_of):
             raise JelicitError("The options about experts need their pseudo-data; give --experts.")
         return {}
     text: dict[str, Any] = {"encoding": options.encoding, "decimal": options.decimal}

@@ -116,4 +116,6 @@ def test_the_standard_analyses_of_the_tracts(run, shared):
     pasat = run("bliss", file, *model, "--json").json
     assert (pasat["converged"], pasat["n_observed"]) == (True, 340)
     scores = pd.read_csv(file).groupby("subject")["pasat"]
-    assert pasat["sigma"]["median"] == pytest.approx(np.sqrt(scores.var().mean()), rel=0.1)
+    freedom = (scores.count() - 1).clip(0)
+    within = np.sqrt((scores.var() * freedom).sum() / freedom.sum())
+    assert pasat["sigma"]["median"] == pytest.approx(within, rel=0.05)

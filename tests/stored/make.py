@@ -64,7 +64,17 @@ def results():
         "statistics_of_many.nc": summarise(*simulate(n=2001, p=10)[:3]),
         "bliss.nc": je.fit_bliss(*data[:3], experts=experts, **short, **known),
         "bliss_covariates.nc": je.fit_bliss(curves, data.y, data.grid, z=z, **short),
+        "bliss_counts.nc": counts(short),
     }
+
+
+def counts(short):
+    """With groups, a factor, completed ends and a transform."""
+    x, y, grid, *_ = simulate(n=24, p=12, family="poisson", group_size=4)
+    x[:2, 0] = float("nan")
+    z = {"arm": ["a", "b"] * 12, "site": [row // 4 for row in range(24)]}
+    design = {"groups": "site", "exposure": 2, "incomplete": "complete", "snv": True}
+    return je.fit_bliss(x, y, grid, z=z, **design, **short)
 
 
 def write_records(folder):
@@ -139,6 +149,9 @@ def contents(result):
         found["experts"] = [vars(expert) for expert in result.experts]
     if isinstance(result, je.BlissPosterior):
         found["findings"] = result.to_dict()
+        if result.group_draws:
+            x = [[float("nan"), *(value**0.5 for value in range(11))]]
+            found["prediction"] = result.predict(x, {"arm": ["b"], "site": [3]}, exposure=3)
     if hasattr(result, "moments"):
         found["moments"] = result.moments.mean, result.moments.products()
     if isinstance(result, je.StudyResult):

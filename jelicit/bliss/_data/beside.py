@@ -59,11 +59,13 @@ def role_columns(roles: Roles, z: Any, count: int, first_row: int) -> dict[str, 
                 f"{role} is {given!r}, and z has no such column; add it, or give a value a row."
             )
         if role == "groups":
-            codes, names = labels_of(given if np.ndim(given) else [given])
+            codes, names = labels_of([given] if np.isscalar(given) else given)
             values = np.array([*names, ""], object)[codes]
         else:
-            values = as_floats(given, role).ravel()
-            values = values if np.ndim(given) else values.repeat(count)
+            values = as_floats(given, role)
+            if values.size > max(values.shape, default=1):
+                raise JelicitError(f"{role} has shape {values.shape}; give one value a row.")
+            values = values.ravel() if values.ndim else values.repeat(count)
         if len(values) != count:
             raise JelicitError(
                 f"{role} has {len(values):,} values for {count:,} rows; give one a row or, with "

@@ -143,8 +143,9 @@ class Prepared:
         return list(self._read()) if is_few else None
 
     def _read(self) -> Iterator[Rows]:
-        done = gaps = 0
+        done, gaps, roles = 0, 0, set[str]()
         for chunk in self.source.chunks():
+            roles.update(chunk.beside)
             if not self.drops:
                 chunk.refuse_missing_roles()
             kept = np.ones(len(chunk), bool) & (chunk.beside.get("weights", 1.0) != 0)
@@ -161,6 +162,8 @@ class Prepared:
                 yield replace(chunk, first_row=done, positions=chunk.numbers)
             done += len(chunk)
         self.n_gaps = gaps
+        if not done and "weights" in roles:
+            raise JelicitError("Every weight is zero; give some rows a weight above that.")
 
 
 def _notes(gaps: Gaps, incomplete: Incomplete) -> list[str]:

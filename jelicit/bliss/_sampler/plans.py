@@ -83,7 +83,8 @@ def core_seconds(design: Design) -> float:
     seconds *= 3 if design.weighted.values.ndim == 2 else 1
     if design.correction is None:
         return seconds
-    return seconds * 1.5 + 1e-7 * (3 + 0.5 * slots) * len(design.correction.base)
+    passes = (6 + slots) * (1 if design.correction.groups is None else 2)
+    return 3 * seconds + 1e-8 * passes * len(design.correction.base)
 
 
 def gpu_seconds(design: Design) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from jelicit._core.arrays import Floats, Ints
 from jelicit.bliss._data.grouped import Grouped
 from jelicit.bliss._data.rows import Rows
-from jelicit.bliss._data.statistics import shared_out
+from jelicit.bliss._data.statistics import KEPT_VALUES, shared_out
 from jelicit.bliss._model.families import GAUSSIAN, Family
 
 _LONGEST_STEP = 20.0  # from η to the working response, in logits
@@ -109,7 +109,10 @@ class Pass:
                 grouped.add(found.rows, found.precision, self.table.group[found.place])
             return grouped, kept, total
 
-        parts, samples, totals = zip(*shared_out(work, chunks, width), strict=True)
+        # One worker adds in one order, so that a seed fixes the draws.
+        is_small = len(self.table.y) * width <= KEPT_VALUES
+        results = [work(chunks)] if is_small else shared_out(work, chunks, width)
+        parts, samples, totals = zip(*results, strict=True)
         grouped, sample = reduce(add, parts), reduce(Sample.joined, samples).top(room)
         threshold = sample.priority[-1] if len(sample.place) == room else 0.0
         sample = sample.top(room - 1)
