@@ -58,8 +58,9 @@ class Checked:
             np.array([(weight * values)[band].sum() for band in bands])
             for values in (1.0, self.mean, self.observed)
         )
-        limits = (betaincinv(events + 0.5, rows - events + 0.5, tail) for tail in tails(level))
-        return [mean / rows, events / rows, *limits]
+        low, high = (betaincinv(events + 0.5, rows - events + 0.5, tail) for tail in tails(level))
+        share = events / rows
+        return [mean / rows, share, np.minimum(low, share), np.maximum(high, share)]
 
     def residuals(self) -> Floats:
         """Observed less predicted; outside the Gaussian family, those of Dunn and Smyth (1996)."""

@@ -95,7 +95,9 @@ def residuals(
     checked, is_normal = Checked.of(post, x, y, z, grid, rows), post.family == "gaussian"
     mean, errors = checked.mean, checked.residuals()
     sigma = float(np.median(post.sigma_draws)) if is_normal else 1.0
-    scores = ndtri((errors.argsort().argsort() + 0.5) / len(errors))
+    order, scores = errors.argsort(), np.empty(len(errors))
+    weight = checked.block.beside.weight[order]
+    scores[order] = ndtri((weight.cumsum() - weight / 2) / weight.sum())
     # The outliers' rows are counted in the user's data, some of which may have been left out.
     largest = np.argsort(-np.abs(errors - np.median(errors)))
     named = list(zip(post.record.outliers[:_MOST_NAMED], largest, strict=False)) * (x is None)
@@ -144,9 +146,10 @@ def windows(
     post, beta = posterior_of(fit), coefficient_of(fit, covariate)
     curves, observed = curves_of(post, beta.index, x, y)
     order = observed.argsort()
-    chosen = order[
-        np.linspace(0, len(order) - 1, min(len(order), _MOST_CURVES)).round().astype(int)
-    ]
+    # Of two classes, the rarer would otherwise hardly show.
+    is_low = observed[order] == observed.min()
+    parts = [order[is_low], order[~is_low]] if post.draws.outcome.classes else [order]
+    chosen = np.concatenate([_evenly(part, _MOST_CURVES // len(parts)) for part in parts[::-1]])
     ax = single(ax)
     lines = np.dstack(np.broadcast_arrays(beta.grid, curves[chosen]))
     drawn = LineCollection(
@@ -177,6 +180,10 @@ def windows(
     bar.set_label(plain(response, 20), size="small")
     bar.ax.tick_params(labelsize="small")
     return ax
+
+
+def _evenly(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(int)]
 
 
 def _dots(count: int) -> dict[str, Any]:
