@@ -70,11 +70,16 @@ def listing(names: Iterable[str], most: int = 6) -> str:
     return some_of([quote(name) for name in names], most)
 
 
+def level_key(text: str) -> str:
+    """Equal for spellings of one level. Unlike `key`, it tells A+ from A-."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+
+
 def factor_levels(labels: Iterable[str]) -> tuple[str, ...]:
-    """The distinct labels that name something, in order, and each in the case that came first."""
+    """The distinct labels that name something, in order, and each as it was first spelt."""
     spellings: dict[str, str] = {}
     for text in labels:
-        first = spellings.setdefault(text.casefold(), text) if text not in NO_LEVEL else text
+        first = spellings.setdefault(level_key(text), text) if text not in NO_LEVEL else text
         if first != text and len(text) <= 2:  # such as the genotypes AA and Aa
             raise CellError(
                 f"{quote(first)} and {quote(text)} differ only in case; give each level one "

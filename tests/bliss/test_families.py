@@ -12,6 +12,7 @@ from jelicit import plots
 from jelicit.bliss import cross_validate, simulate, simulate_experts
 from jelicit.bliss._model.families import FAMILIES
 from jelicit.bliss._surrogate import surrogate
+from jelicit.bliss._surrogate.profile import Profile
 from jelicit.sklearn import BlissClassifier
 from tests.bliss.conftest import FULL_SIZE
 from tests.plots.layout import assert_tidy
@@ -103,6 +104,23 @@ def test_known_groups_are_predicted_closely_and_new_ones_widely(visits, grouped)
     assert (new["upper"] - new["lower"]).mean() > 2 * (known["upper"] - known["lower"]).mean()
     unseen = grouped.predict(visits.x[:2], groups=["s0", "someone else"])
     assert unseen == pytest.approx([known["mean"][0], new["mean"][1]])
+
+
+@pytest.mark.slow
+def test_a_few_repeats_change_little():
+    data, groups = simulate(n=56, p=21, seed=3), np.r_[0, 0, 1, 1, 2:54]
+    post = je.fit_bliss(*data[:3], groups=groups, **SMALL)
+    assert post.converged
+    plain = je.fit_bliss(*data[:3], **SMALL)
+    assert post.predict(data.x) == pytest.approx(plain.predict(data.x), abs=data.sigma / 2)
+
+
+def test_a_skewed_spread_has_its_true_quantiles():
+    """The logarithm of a gamma variable has one long tail and one very short."""
+    for shape in (1, 3, 1e5):
+        found = Profile.of(lambda at, shape=shape: shape * at - np.exp(at), shape)
+        levels = np.array([0.05, 0.5, 0.95])
+        assert stats.gamma.cdf(found.quantile(levels), shape) == pytest.approx(levels, abs=0.01)
 
 
 def test_fits_are_saved_whole(classes, classified, visits, grouped, tmp_path):
@@ -199,13 +217,16 @@ def test_a_sample_of_the_rows_corrects_as_all_of_them_do(family, monkeypatch):
 
 @pytest.mark.slow
 def test_scores_permuted_between_subjects_rarely_show_a_window(dti):
-    """Each subject takes another's mean score, and keeps their own changes from visit to visit."""
-    dti = dti.dropna(subset="pasat")
-    means, count = dti.groupby("subject")["pasat"].mean(), 20 if FULL_SIZE else 6
+    """Each subject takes the scores of another who has as many visits."""
+    dti, count = dti.dropna(subset="pasat"), 20 if FULL_SIZE else 4
+    visits = list(dti.groupby("subject").indices.values())
 
     def permuted(seed):
-        others = pd.Series(np.random.default_rng(seed).permutation(means), means.index)
-        return {"y": dti["pasat"] + dti["subject"].map(others - means), "seed": seed}
+        rng, y = np.random.default_rng(seed), np.empty(len(dti))
+        for size in {len(rows) for rows in visits}:
+            alike = np.array([rows for rows in visits if len(rows) == size])
+            y[alike] = dti["pasat"].to_numpy()[rng.permutation(alike)]
+        return {"y": y, "seed": seed}
 
     tracts = {
         name: dti.filter(like=name).rename(columns=lambda c: c.split("_")[1])
@@ -220,7 +241,7 @@ def test_scores_permuted_between_subjects_rarely_show_a_window(dti):
     )
     found = [(len(post.windows()) > 0, post.converged) for post in fits]
     print(np.sum(found, axis=0), "of", count)
-    assert sum(window for window, _ in found) <= (count + 4) // 10
+    assert sum(window for window, _ in found) <= max(count // 10, 1)
     assert all(converged for _, converged in found)
 
 

@@ -49,7 +49,7 @@ def test_one_command_fits_two_curves_a_factor_and_subjects(run, visits):
         post.predict(x, z, groups=groups), abs=1e-6
     )
 
-    visits.drop(columns="Subject").to_csv("new.csv", index=False)
+    visits.drop(columns="Subject").rename(columns=str.upper).to_csv("new.csv", index=False)
     new = run("predict", "fit.nc", "new.csv", "--json")
     assert "every curve is of a new group" in new.err
     assert pd.DataFrame(new.json)["mean"].to_numpy() == pytest.approx(post.predict(x, z), abs=1e-6)
@@ -69,7 +69,9 @@ def test_words_are_classes_and_groups_can_be_declined(run, visits):
 @pytest.mark.parametrize("form", ["wide", "long", "arrays"])
 def test_every_layout_gives_the_columns_beside_the_curves(form):
     wide = pd.DataFrame({"id": list("abcd"), "patient": list("ppqq"), "y": [1, 0, 4, 2]})
-    wide = wide.assign(arm=["None", "drug", "Drug", "None"], site=[10, 2, 2, 10], days=[1, 2, 3, 4])
+    wide = wide.assign(
+        arm=["None", "drug", "Drug.", "None"], site=[10, 2, 2, 10], days=[1, 2, 3, 4]
+    )
     x = np.arange(8.0).reshape(4, 2) ** 2
     source = {
         "wide": wide.join(pd.DataFrame(x, columns=["1", "2"])),

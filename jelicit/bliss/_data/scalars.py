@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 
 from jelicit._core.arrays import Floats, as_floats
-from jelicit._core.cells import NO_LEVEL, CellError, factor_levels, is_number, label, listing, quote
+from jelicit._core.cells import (
+    NO_LEVEL,
+    CellError,
+    factor_levels,
+    is_number,
+    label,
+    level_key,
+    listing,
+    quote,
+)
 from jelicit._core.errors import JelicitError
 from jelicit._core.text import DataFrame
 from jelicit.bliss._data.layout import Layout, indicator
@@ -79,9 +88,9 @@ def labels_of(column: Any) -> tuple[np.ndarray, list[str]]:
 def positions_in(levels: Levels, column: Any, name: str) -> Floats:
     """Each value's position among `levels`, or NaN if it is missing."""
     codes, names = labels_of(column)
-    known = {level.casefold(): at for at, level in enumerate(levels)}
+    known = {level_key(level): at for at, level in enumerate(levels)}
     known |= {level: at for at, level in enumerate(levels)}
-    found = [known.get(text, known.get(text.casefold(), np.nan)) for text in names]
+    found = [known.get(text, known.get(level_key(text), np.nan)) for text in names]
     for text, position in zip(names, found, strict=True):
         if np.isnan(position) and text not in NO_LEVEL:
             raise JelicitError(

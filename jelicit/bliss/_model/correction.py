@@ -114,7 +114,8 @@ def correct(correction: Correction, given: Given, latent: Latent) -> Corrected:
         ratio = jnp.where(groups.is_sampled, spreads[1] ** 2, groups.ratio)
         before, after = 1 + groups.weight * groups.ratio, 1 + groups.weight * ratio
         # As the groups take more of the variance, σ takes less; else their ratio would mix slowly.
-        shares = (before / after - 1).sum() / jnp.maximum(correction.total_weight, len(after))
+        count = jnp.maximum(correction.total_weight, groups.is_sampled.sum() + 1)
+        shares = (before / after - 1).sum() / count
         shrunk = jnp.where(correction.has_sigma, jnp.maximum(1 + shares, 1e-6), 1.0)
         sigma = scatter * jnp.sqrt(shrunk)
         counted = jnp.concatenate([given.active, correction.has_effect])

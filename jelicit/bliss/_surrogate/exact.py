@@ -45,9 +45,9 @@ def corrected_design(surrogate: Surrogate, stage: Stage, prior: InitialPrior) ->
     profiles = None if surrogate.is_sampled else stage.spread, stage.group_sd
     scalars = {
         "unit": 1 / scaling.inverse_scale[-1],
-        "spread": stage.spread.median if stage.spread else stage.sigma,
+        "spread": stage.held,
         "total_weight": surrogate.table.weight.sum(),
-        "freedom": prior.least_freedom,
+        "freedom": surrogate.group_freedom(prior),
         "bound": _FAR_OUT if surrogate.is_sampled else np.inf,
     }
     groups = None
@@ -64,6 +64,7 @@ def corrected_design(surrogate: Surrogate, stage: Stage, prior: InitialPrior) ->
         groups = Groups(**on_device(of_groups))
     # `FixedEffects.root` has the intercept's column, then those of any scalars that are left out.
     has_effect = np.append(True, np.sort(scaling.inverse_scale[points:-1] > 0))
+    steps = np.array([one.log_sd if one else 0.0 for one in profiles])
     levels = fixed.of_response + np.eye(len(fixed.root))[0] * scaling.centre[-1]
     arrays = {
         "running": running_of(layout, scaling).of_columns(curves.T),
@@ -72,7 +73,7 @@ def corrected_design(surrogate: Surrogate, stage: Stage, prior: InitialPrior) ->
         "has_effect": _padded(has_effect, n_effects),
         "origin": _padded(-np.linalg.solve(fixed.root, levels), n_effects),
         "has_sigma": np.bool(surrogate.has_sigma),
-        "steps": np.array([one.log_sd if one else 0.0 for one in profiles]),
+        "steps": steps,
         **{name: _padded(values, n_rows) for name, values in of_rows.items()},
         **jax.tree.map(np.float64, scalars),
     }

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import PchipInterpolator
 from scipy.optimize import minimize_scalar
 
 from jelicit._core.arrays import Floats
 
 _REACH, _NEGLIGIBLE = 14.0, 9.0  # in the logarithm of the parameter, and of its density
+_REFINEMENTS = 10
 
 
 class Profile(NamedTuple):
@@ -30,9 +31,19 @@ class Profile(NamedTuple):
             while drop > -_NEGLIGIBLE and step < _REACH:
                 drop = known[mode + direction * step] = log_density(mode + direction * step) - peak
                 step *= 3 if drop > -0.1 else 1.6
-        places = np.array(sorted(known))
-        logs = np.linspace(places[0], places[-1], 400)
-        smooth = CubicSpline(places, np.maximum([known[at] for at in places], -1e3))(logs)
+        # The tails are known only roughly so far, and a skewed density has much of its mass there.
+        for _ in range(_REFINEMENTS):
+            places, values = np.array(sorted(known.items())).T
+            doubt = (
+                np.diff(places)
+                * np.abs(np.diff(values))
+                * np.exp(np.maximum(values[1:], values[:-1]))
+            )
+            middle = float(places[doubt.argmax() :][:2].mean())
+            known[middle] = log_density(middle) - peak
+        places, values = np.array(sorted(known.items())).T
+        logs = np.linspace(places[0], places[-1], 1000)
+        smooth = PchipInterpolator(places, np.maximum(values, -1e3))(logs)
         chances = np.exp(smooth - smooth.max())
         return cls(logs, (chances.cumsum() - chances / 2) / chances.sum())
 

@@ -30,6 +30,7 @@ from jelicit.bliss.settings import Settings
 # Prior SDs on the scale of the log odds or the log rate, where separation needs proper ones.
 _INTERCEPT_SD, _SD_PER_SD, _FACTOR_SD, _LINK_OFFSET_SD = 10.0, 2.5, 5.0, 5.0
 _PREDICTOR_SD = 5.0  # the prior is multiplied by a normal density of η's SD over the rows
+_ENOUGH_REPEATS = 24
 _MOST_ROUNDS, _ROUGH_ROUNDS = 12, 5
 _SETTLING, _DRAWN = 50, 64  # iterations of each chain in a round
 _SETTLED, _UPSET = 0.5, 50.0  # the squared move of the fit in a round, over its posterior variance
@@ -46,6 +47,7 @@ class Stage(NamedTuple):
     spread: Profile | None
     group_sd: Profile | None
     sigma: float
+    held: float  # the spread in the working rows
 
 
 class Surrogate:
@@ -94,6 +96,8 @@ class Surrogate:
         weight, size, group = columns.beside.at(used)
         y = columns.y[used]
         start = family.link(y, size)
+        if family.name == "poisson":  # rare counts are far below half a count
+            start = np.log((y / size + np.exp(self._usual_level)) / 2)
         if family.name == "student":
             low, high = np.quantile(y, [0.25, 0.75])
             start = y.clip(2 * low - high, 2 * high - low) if high > low else y
@@ -105,7 +109,8 @@ class Surrogate:
         for number, one in enumerate(self._members, start=max(self.n_sampled, 1)):
             said, ones = usual * one.rows[:, -1], np.ones(len(one.rows))
             own = np.full(len(said), number)
-            parts.append(Table(said, usual * ones, one.weights, own, family.link(said, usual)))
+            start = family.link(said, usual)
+            parts.append(Table(said, usual * ones, one.weights, own, start))
         return Table._make(map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
 
     def first_stage(self, prior: InitialPrior) -> Stage:
@@ -121,7 +126,8 @@ class Surrogate:
             trace = yield from chains.run(_DRAWN, 1)
             moved = self._learn(stage, self.draws(self._rng, trace, stage))
             if moved < _SETTLED and thinning == 1 and self.n_observed > KEPT_ROWS:
-                return stage  # another pass would cost much, and change nothing
+                # Another weighted pass would cost much, and change nothing.
+                return stage._replace(spread=self._spread(prior, 1))
             is_done = (moved < _SETTLED and thinning == 1) or number == _MOST_ROUNDS
             thinning = 1 if moved < _SETTLED or number >= _ROUGH_ROUNDS else thinning
             stage = self._stage(prior, thinning)
@@ -146,6 +152,19 @@ class Surrogate:
     def draws(self, rng: np.random.Generator, trace: Trace, stage: Stage) -> Draws:
         weight = float(self.table.weight.sum())
         return complete(rng, trace, self.layout, stage.design, stage.scaling, stage.fixed, weight)
+
+    def group_freedom(self, prior: InitialPrior) -> float:
+        """Of the half t on the groups' SD. Intervals could fit a few repeats exactly by chance."""
+        repeats = self.n_observed - self.n_sampled
+        return prior.least_freedom + max(_ENOUGH_REPEATS - repeats, 0) / 2
+
+    @cached_property
+    def _usual_level(self) -> float:
+        """The link of the mean observed response."""
+        columns = self.observed.columns
+        assert columns is not None
+        weight, size, _ = columns.beside
+        return float(self.family.link(weight @ columns.y, weight @ size))
 
     @cached_property
     def _pass(self) -> Pass:
@@ -177,14 +196,14 @@ class Surrogate:
         spread = self._spread(prior, thinning)
         if spread is not None and family.has_sigma:
             self._sigma = spread.median
+        value = spread.median if spread else 1.0
         if self._working is None or family is not GAUSSIAN:
-            value = spread.median if spread else 1.0
             self._working = self._pass.run(self._chunks(thinning), layout.width, self._guess, value)
         working = self._working
-        if family is GAUSSIAN and self._guess is None:
-            within = working.grouped.within.sums_of_squares()[-1] / self.table.weight.sum()
-            self._sigma = float(np.sqrt(within))
         ratios, group_sd = self._ratios(working, prior)
+        if family is GAUSSIAN and self._guess is None:
+            squares = working.grouped.moments(ratios).sums_of_squares()[-1]
+            self._sigma = float(np.sqrt(squares / self.table.weight.sum()))
 
         beliefs = [one.beliefs * self._sigma * one.belief_weight**0.5 for one in self._members]
         moments = working.grouped.moments(ratios).with_contrasts(*beliefs)
@@ -198,14 +217,16 @@ class Surrogate:
         design, fixed = build_design(layout, self.observed.moments, scaling, likelihood, prior)
         if not self.has_sigma:
             design = self._with_known_sigma(design, moments)
-        return Stage(working, design, fixed, scaling, ratios, spread, group_sd, self._sigma)
+        held = value if spread else self._sigma
+        return Stage(working, design, fixed, scaling, ratios, spread, group_sd, self._sigma, held)
 
     def _spread(self, prior: InitialPrior, thinning: int) -> Profile | None:
         """σ's or the overdispersion's posterior at the guess. A Gaussian σ is the sampler's."""
         family, table = self.family, self.table
         if family is GAUSSIAN or family.spread is None:
             return None
-        eta = np.full(len(table.y), np.median(table.start) if len(table.y) else 0.0)
+        level = np.median(table.start) if family.has_sigma else self._usual_level
+        eta = np.full(len(table.y), level)
         used = self.informs_spread.copy()
         if self._guess is not None:
             eta[:] = np.nan
@@ -233,12 +254,19 @@ class Surrogate:
             return ratios, None
         weights, means = working.grouped.weights[own], working.grouped.means[own]
         fitted = means[:, -1].mean() if self._guess is None else self._guess.fixed(means)
-        squares = weights * ((means[:, -1:] - fitted) ** 2).mean(axis=1) / self._sigma**2
+        between = weights * ((means[:, -1:] - fitted) ** 2).mean(axis=1)
+        slopes = np.zeros((len(means.T) - 1, 1)) if self._guess is None else self._guess.slopes
+        errors = np.vstack([-slopes, np.ones(slopes.shape[1])])
+        within = (errors * working.grouped.within.times(errors)).sum(axis=0).mean()
+        rows = self.table.weight.sum()
 
         def log_density(at: float) -> float:
+            """Any σ is integrated out, since with few repeats it trades off against the ratio."""
             variances = 1 + weights * np.exp(2 * at)
-            before = group_sd_log_prior(np, at, prior.least_freedom)
-            return before - (squares / variances + np.log(variances)).sum() / 2
+            squares = max(within, 0.0) + (between / variances).sum()
+            misfit = rows * np.log(squares) if self.has_sigma else squares / self._sigma**2
+            before = group_sd_log_prior(np, at, self.group_freedom(prior))
+            return before - (misfit + np.log(variances).sum()) / 2
 
         profile = Profile.of(log_density, 1.0)
         ratios[own] = profile.median**2
@@ -246,10 +274,7 @@ class Surrogate:
 
     def _with_link_priors(self, moments: Moments) -> Moments:
         """The priors on the intercept, the scalars and the size of η, as rows."""
-        layout, scaling, columns = self.layout, self._scaling, self.observed.columns
-        assert columns is not None
-        weight, size, _ = columns.beside
-        level = self.family.link(weight @ columns.y, weight @ size)
+        layout, scaling = self.layout, self._scaling
         rows = np.zeros((len(layout.scalar_names), layout.width))
         for row, name in enumerate(layout.scalar_names):
             column = layout.n_points + row
@@ -257,7 +282,7 @@ class Surrogate:
             rows[row, column] = (
                 scaling.deviation[column] / _SD_PER_SD if is_number else 1 / _FACTOR_SD
             )
-        centre = np.append(scaling.centre[:-1], level)
+        centre = np.append(scaling.centre[:-1], self._usual_level)
         prior = Moments.of_rows(centre[None], np.array([_INTERCEPT_SD**-2]))
         observed = self.observed.moments
         factors = np.append(np.ones(layout.width - 1), 0.0) / _PREDICTOR_SD / observed.weight**0.5

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jelicit._core.arrays import Floats
-from jelicit._core.cells import CellError, decimal_mark, listing, parse_number, quote
+from jelicit._core.cells import CellError, decimal_mark, key, listing, parse_number, quote
 from jelicit.readers._tables.names import is_row_names
 from jelicit.readers._tables.table import Origin, Place, Table
 
@@ -46,6 +46,7 @@ def grid_points(table: Table, taken: Collection[int | None], prefix: str | None)
         families["X"] = sorted(families["X"] + negatives)
     if prefix is not None:
         named = [name for name in families if name.strip(" _.") == prefix.strip(" _.")]
+        named = named or [name for name in families if key(name) == key(prefix)]
         if not named:
             raise table.header_error(
                 f"no header is {quote(prefix)} followed by a number; "

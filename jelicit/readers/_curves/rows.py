@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from jelicit._core.arrays import Floats
-from jelicit._core.cells import NO_LEVEL, key
+from jelicit._core.cells import NO_LEVEL, key, level_key
 from jelicit.readers import limits
 from jelicit.readers._tables.table import Origin
 
@@ -127,8 +127,8 @@ class CurveSource:
 
 def level_positions(levels: Sequence[str], labels: Iterable[str]) -> Floats:
     """NaN for a label that names nothing."""
-    positions = {level.casefold(): at for at, level in enumerate(levels)}
-    found = [np.nan if text in NO_LEVEL else positions[text.casefold()] for text in labels]
+    positions = {level_key(level): at for at, level in enumerate(levels)}
+    found = [np.nan if text in NO_LEVEL else positions[level_key(text)] for text in labels]
     return np.array(found, float)
 
 

@@ -53,9 +53,9 @@ def several_sources(columns: Columns, families: Sequence[Sequence[Point]]) -> Cu
         raise table.header_error(
             "several curves take their grids from the headers; leave out --grid."
         )
-    for points in families:
-        grid, name = grid_values(table, points), points[0].prefix.strip(_MARKS)
-        if name in parts:
+    for prefix, points in zip(columns.request.prefixes, families, strict=True):
+        grid, name = grid_values(table, points), prefix.strip(_MARKS)
+        if points[0].column in columns.curve:
             raise table.header_error(f"--prefix has {quote(name)} twice; give each curve once.")
         order = increasing_order(grid, table.origin, table.header_row)
         parts[name] = slice(len(columns.curve), len(columns.curve) + len(grid))
