@@ -217,15 +217,15 @@ def test_a_sample_of_the_rows_corrects_as_all_of_them_do(family, monkeypatch):
 
 @pytest.mark.slow
 def test_scores_permuted_between_subjects_rarely_show_a_window(dti):
-    """Each subject takes the scores of another who has as many visits."""
+    """Each subject takes another's mean score, and their own changes in a random order."""
     dti, count = dti.dropna(subset="pasat"), 20 if FULL_SIZE else 4
-    visits = list(dti.groupby("subject").indices.values())
+    visits, scores = list(dti.groupby("subject").indices.values()), dti["pasat"].to_numpy()
 
     def permuted(seed):
         rng, y = np.random.default_rng(seed), np.empty(len(dti))
-        for size in {len(rows) for rows in visits}:
-            alike = np.array([rows for rows in visits if len(rows) == size])
-            y[alike] = dti["pasat"].to_numpy()[rng.permutation(alike)]
+        for rows, other in zip(visits, rng.permutation(len(visits)), strict=True):
+            changes = rng.permutation(scores[rows] - scores[rows].mean())
+            y[rows] = scores[visits[other]].mean() + changes
         return {"y": y, "seed": seed}
 
     tracts = {
