@@ -116,9 +116,11 @@ def _predictions(
                     for role, values in batch.beside.items()
                     if getattr(stream.request, role)
                 }
-                frame = post.predict_intervals(batch.x, batch.z, batch.grid, level, **rows)
+                # The file may spell the covariates' names in another case.
+                z = None if batch.z is None else batch.z.set_axis(post.layout.z_columns, axis=1)
+                frame = post.predict_intervals(batch.x, z, batch.grid, level, **rows)
                 parts.append((batch.ids, frame))
-                distances.append(post.distance(batch.x, batch.z, batch.grid))
+                distances.append(post.distance(batch.x, z, batch.grid))
             except JelicitError as error:
                 raise JelicitError(f"{file}: {error}") from None
             bar.update(len(batch))

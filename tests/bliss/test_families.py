@@ -274,7 +274,10 @@ def test_the_gpus_path_gives_the_same_posterior(classes, classified, as_if_gpu):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_the_classifier_passes_the_estimator_checks():
-    results = check_estimator(BlissClassifier(max_draws=100, **SMALL), on_fail=None)
+    # That check wants equal draws to 1e-7. Weights are tested against plain NUTS instead.
+    random = {"check_sample_weight_equivalence_on_dense_data": "Monte Carlo error"}
+    model = BlissClassifier(max_draws=100, **SMALL)
+    results = check_estimator(model, expected_failed_checks=random, on_fail=None)
     assert [
         (one["check_name"], one["exception"]) for one in results if one["status"] == "failed"
     ] == []

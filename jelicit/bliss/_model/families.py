@@ -92,6 +92,9 @@ class Binomial(Family):
 
     name, spread, has_sigma, scale, size_role = "binomial", None, False, "the log odds", "trials"
 
+    def terms(self, xp: Any, spread: Any) -> tuple[Any, Any]:
+        return 0.0, 0.0
+
     def kernel(self, xp: Any, y: Any, size: Any, eta: Any, terms: tuple[Any, Any]) -> Any:
         return y * eta - size * _softplus(xp, eta)
 
