@@ -213,13 +213,8 @@ def bliss_statement(post: BlissPosterior, label: str) -> list[str]:
     return [unreliable(post), " ".join(convergence_line(post).splitlines()), *lines]
 
 
-def predicts_reliably(post: BlissPosterior) -> bool:
-    """Whether all that a prediction needs has converged, even if β(t) has not."""
-    return post.diagnostics.converged["fitted"] and post.diagnostics.converged["sigma"]
-
-
 def unreliable(post: BlissPosterior) -> str:
     """What not to rely on, in a fit that has not converged."""
-    if predicts_reliably(post):
+    if post.diagnostics.predicts_reliably:
         return "The chains disagree on β(t): rely on this fit for predictions only."
     return "The chains did not converge: do not rely on this fit."

@@ -171,8 +171,7 @@ class Problem:
             draws = complete(rng, trace, layout, design, scaling, fixed, self._row_weight)
             if (factor := self._observed_factor) is not None:
                 draws = with_observed_sigma(rng, draws, factor, self.observed.moments.weight, prior)
-            grouping = self.observed.outcome.grouping
-            return replace(draws, outcome=replace(draws.outcome, grouping=grouping))
+            return draws
 
         def judge(trace: Trace) -> Round[BlissPosterior]:
             draws = drawn(trace)

@@ -128,7 +128,7 @@ def cross_validate(
         each["bliss"] = Forecast(*limits(post, new, probabilities)[:, [0, 3, 4]].T)
         for name, forecast in each.items():
             found[name][:, held] = forecast
-        converged &= post.diagnostics.converged["fitted"] and post.diagnostics.converged["sigma"]
+        converged &= post.diagnostics.predicts_reliably
 
     scores = {
         name: _scores(y, beside.weight, Forecast(*found[name]), has_classes) for name in found

@@ -62,9 +62,9 @@ def predict(
         print_json(list(_records(parts)))
     elif not out:
         print(table_text(list(_records(parts)), figures=6))
-    from jelicit._workflow.findings import predicts_reliably, unreliable
+    from jelicit._workflow.findings import unreliable
 
-    if predicts_reliably(post):
+    if post.diagnostics.predicts_reliably:
         return Exit.OK
     tell(f"{fit}: {unreliable(post)} Fit it again.")
     return Exit.NOT_CONVERGED

@@ -8,7 +8,7 @@ import pandas as pd
 
 from jelicit import plots
 from jelicit._core.text import Digits, counted
-from jelicit._workflow.findings import bliss_statement, predicts_reliably, unreliable
+from jelicit._workflow.findings import bliss_statement, unreliable
 from jelicit.bliss import BlissPosterior, Coefficient, CrossValidation, ExpertComparison
 from jelicit.bliss.summary import (
     count_line,
@@ -68,7 +68,7 @@ def predictions_page(
     low, high = rows["mean"].min(), rows["mean"].max()
     finding = [f"Predictions for {counted(len(rows), 'curve')} run from {low:.4g} to {high:.4g}."]
     finding += [warning] if warning else []
-    if not predicts_reliably(post):
+    if not post.diagnostics.predicts_reliably:
         finding.insert(0, unreliable(post))
     headings = {"mean": "Prediction", "mean_lower": "Mean from", "mean_upper": "Mean to"}
     headings |= {"lower": "Observation from", "upper": "Observation to"}
@@ -78,7 +78,7 @@ def predictions_page(
         section("Inputs", facts({**source, **_inputs(post)})),
         section("Settings of the fit", facts(_settings(post))),
     ]
-    tone = "" if predicts_reliably(post) else "bad"
+    tone = "" if post.diagnostics.predicts_reliably else "bad"
     return Page("Bliss predictions", finding, body, tone, source.get("File", ""))
 
 

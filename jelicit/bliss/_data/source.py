@@ -90,7 +90,7 @@ class Source:
         """The refusal of a row, with all that is missing and the ways on, if that can be read."""
         if self.again is None:
             return error
-        words = self.survey()[0].words(lambda choice: f"incomplete={choice!r}")
+        words = self.survey()[0].words(_option)
         return JelicitError(f"{str(error).partition(';')[0]}. {words}")
 
 
@@ -110,7 +110,7 @@ class Prepared:
     ) -> "Prepared":
         layout, notes, treatments = source.layout, [], dict(treatments)
         if incomplete != "refuse":
-            source.require_again(f"incomplete={incomplete!r}")
+            source.require_again(_option(incomplete))
             gaps, whole = source.survey(_WHOLE_CURVES * (incomplete == "complete"))
             notes = _notes(gaps, incomplete)
             grids = list(layout.grids)
@@ -166,12 +166,16 @@ class Prepared:
             raise JelicitError("Every weight is zero; give some rows a weight above that.")
 
 
+def _option(choice: str) -> str:
+    return f"incomplete={choice!r}"
+
+
 def _notes(gaps: Gaps, incomplete: Incomplete) -> list[str]:
     if incomplete == "cut" and not gaps.can_be_cut:
-        words = gaps.words(lambda choice: f"incomplete={choice!r}")
+        words = gaps.words(_option)
         raise JelicitError(f"The curves share no range to be cut to. {words}")
     if gaps.unusable + gaps.short * (incomplete == "drop") == gaps.rows:
-        words = gaps.words(lambda choice: f"incomplete={choice!r}")
+        words = gaps.words(_option)
         raise JelicitError(f"No row would be left. {words}")
     left_out = f"Left out: {counted(gaps.unusable, 'row')} without {' or '.join(gaps.lacking)}."
     short = {

@@ -50,6 +50,11 @@ class Diagnostics:
         """Whether each of the three has converged. Fitted values and σ often do so before β."""
         return {name: bool(self.shortfalls(name).max() <= 1) for name in self.rhat}
 
+    @property
+    def predicts_reliably(self) -> bool:
+        """Whether all that a prediction needs has converged, even if β(t) has not."""
+        return self.converged["fitted"] and self.converged["sigma"]
+
     def shortfalls(self, name: str) -> Floats:
         """`shortfall` for each grid point of ``"beta"``, or each value of the other two."""
         worse = np.fmax((self.rhat[name] - 1) / (MAX_RHAT - 1), self.min_ess / self.ess[name])

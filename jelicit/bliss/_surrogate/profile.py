@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 from scipy.optimize import minimize_scalar
 
 from jelicit._core.arrays import Floats
@@ -22,6 +21,8 @@ class Profile(NamedTuple):
     @classmethod
     def of(cls, log_density: Callable[[float], float], near: float) -> "Profile":
         """From few values of the density, since each may read a million rows."""
+        from scipy.interpolate import PchipInterpolator  # a plain fit never needs it
+
         bounds = np.log(near) - _REACH, np.log(near) + _REACH
         best = minimize_scalar(lambda at: -log_density(at), bounds=bounds, options={"xatol": 1e-3})
         mode, peak = float(best.x), -float(best.fun)  # pyright: ignore[reportAttributeAccessIssue]

@@ -1,4 +1,4 @@
-"""Short Gaussian runs that settle a surrogate, and the design that corrects it."""
+"""Short Gaussian runs that settle a surrogate."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
